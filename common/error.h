@@ -1,0 +1,17 @@
+/* A message for a person, carried up beside a negative errno where the errno cannot say enough.
+ * It names the cause and the fix, starts in lower case and has no final full stop. Outside text in
+ * it is escaped when it is set, so it is safe to print. */
+#pragma once
+
+struct error {
+    char message[1024];
+};
+
+/* Both return `code`, for `return error_set(error, -EINVAL, ...)`. */
+__attribute__((format(printf, 3, 4))) int error_set(struct error *error, int code,
+                                                    const char *format, ...);
+/* Puts "CONTEXT: " before the message that is there. */
+__attribute__((format(printf, 3, 4))) int error_prefix(struct error *error, int code,
+                                                       const char *format, ...);
+
+int error_set_oom(struct error *error);

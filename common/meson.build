@@ -1,0 +1,22 @@
+common_deps = [json_c, libm, unistring]
+common_lib = static_library(
+  'common',
+  files(
+    'array.c',
+    'duration.c',
+    'error.c',
+    'json.c',
+    'log.c',
+    'moment.c',
+    'parse.c',
+    'suggest.c',
+    'text.c',
+  ),
+  include_directories: root_include,
+  dependencies: common_deps,
+)
+common_dep = declare_dependency(
+  link_with: common_lib,
+  include_directories: root_include,
+  dependencies: common_deps,
+)

@@ -1,0 +1,45 @@
+#include "common/suggest.h"
+
+#include <ctype.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define COMPARED_MAX 64
+
+static bool same_letter(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+size_t edit_distance(const char *a, const char *b) {
+    const size_t a_length = strnlen(a, COMPARED_MAX);
+    const size_t b_length = strnlen(b, COMPARED_MAX);
+    uint8_t cost[COMPARED_MAX + 1][COMPARED_MAX + 1];
+
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+            int best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+            best = MIN(best, cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+bool suggestion_offer(struct suggestion *suggestion, const char *candidate) {
+    const size_t distance = edit_distance(suggestion->typed, candidate);
+    const size_t tolerated = 1 + strnlen(suggestion->typed, COMPARED_MAX) / 3;
+
+    if (distance > tolerated || (suggestion->best && distance >= suggestion->distance))
+        return false;
+    suggestion->best = candidate;
+    suggestion->distance = distance;
+    return true;
+}

@@ -1,0 +1,9 @@
+# Each folder appends [name, source, dependency].
+unit_tests = []
+
+subdir('client')
+subdir('perf')
+
+foreach unit : unit_tests
+  test(unit[0], executable('test-' + unit[0], unit[1], dependencies: [unit[2], cmocka]), timeout: 120)
+endforeach
