@@ -1,0 +1,27 @@
+# Everything but main.c is one archive, so the tests link the code that ships.
+client_deps = [common_dep, dependency('libevent', include_type: 'system')]
+client_lib = static_library(
+  'client',
+  files(
+    'figure.c',
+    'flags.c',
+    'help.c',
+    'layout.c',
+    'options.c',
+    'output.c',
+    'reasons.c',
+    'request.c',
+    'screen.c',
+    'status.c',
+    'table.c',
+    'top.c',
+    'top_columns.c',
+    'top_view.c',
+    'tree.c',
+    'verbs.c',
+  ),
+  dependencies: client_deps,
+)
+client_dep = declare_dependency(link_with: client_lib, dependencies: client_deps)
+
+executable('perfwatchctl', 'main.c', dependencies: client_dep, install: true)

@@ -1,0 +1,24 @@
+/* What a flag is, and the flags that more than one verb takes. */
+#pragma once
+
+#include "common/error.h"
+
+struct flag {
+    const char *name;       /* without the dashes */
+    char letter;            /* the short form, or 0 */
+    const char *value_name; /* as --help shows it; NULL if the flag takes no value */
+    const char *help;
+    const char *parameter; /* the query parameter that carries the value, if any */
+    /* Optional. Checks the value as typed, and may set *ret to a malloc'd one to use instead. */
+    int (*prepare)(const char *typed, char **ret, struct error *error);
+};
+
+/* The flags of every verb; ends in NULL. */
+extern const struct flag *const global_flags[];
+extern const struct flag flag_socket, flag_json, flag_help, flag_version;
+
+extern const struct flag flag_cgroup, flag_cgroup_of, flag_since, flag_until;
+
+/* For `prepare`: whole numbers from 0, and from 1. */
+int flag_check_whole(const char *typed, char **ret, struct error *error);
+int flag_check_positive(const char *typed, char **ret, struct error *error);

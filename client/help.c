@@ -1,0 +1,59 @@
+#include "client/help.h"
+
+#include "client/layout.h"
+#include "client/output.h"
+#include "common/cleanup.h"
+
+#define HELP_WIDTH 80
+#define HELP_INDENT 20
+
+static void print_flags(FILE *out, const struct flag *const *flags) {
+    for (; flags && *flags; flags++) {
+        const struct flag *flag = *flags;
+        const char letter[] = {'-', flag->letter, ',', ' ', '\0'};
+        char label[64];
+
+        snprintf(label, sizeof(label), "  %s--%s %s", flag->letter ? letter : "", flag->name,
+                 flag->value_name ? flag->value_name : "");
+        layout_item(out, HELP_WIDTH, HELP_INDENT, label, "%s", flag->help);
+    }
+}
+
+static void print_verb(FILE *out, const struct verb *verb) {
+    fprintf(out, "Usage: perfwatchctl %s [FLAGS]\n\n", verb->name);
+    layout_paragraph(out, HELP_WIDTH, "%s", verb->description);
+    fputs("\nFlags:\n", out);
+    print_flags(out, verb->flags);
+    print_flags(out, global_flags);
+    fprintf(out, "\nExamples:\n%s", verb->examples);
+}
+
+static void print_program(FILE *out, const struct verb *const *verbs) {
+    fputs("Usage: perfwatchctl [--socket PATH] VERB [FLAGS]\n\n"
+          "Asks perfwatchd what each cgroup on this machine has been doing.\n\n"
+          "Verbs:\n",
+          out);
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        fprintf(out, "  %-*s%s\n", HELP_INDENT - 2, (*verb)->name, (*verb)->summary);
+    fputs("\nFlags of every verb:\n", out);
+    print_flags(out, global_flags);
+    fputs("\nExamples:\n", out);
+    for (const struct verb *const *verb = verbs; *verb; verb++)
+        fputs((*verb)->examples, out);
+    fputs("\nExit status: 0 done, 1 the request failed, 2 bad usage, 3 no daemon.\n"
+          "More: perfwatchctl VERB --help, man perfwatchctl\n",
+          out);
+}
+
+int help_print(const struct verb *const *verbs, const struct verb *verb, struct error *error) {
+    CLEANUP(page_deinit) struct page page = {0};
+
+    const int r = page_init(&page, error);
+    if (r < 0)
+        return r;
+    if (verb)
+        print_verb(page.stream, verb);
+    else
+        print_program(page.stream, verbs);
+    return page_print(&page, error);
+}

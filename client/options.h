@@ -1,0 +1,46 @@
+/* The command line: one verb, its flags, and the global flags on either side of it.
+ *
+ * getopt_long() is not used because it accepts abbreviations, which each new flag could break. */
+#pragma once
+
+#include <stddef.h>
+
+#include "client/flags.h"
+#include "common/error.h"
+
+struct options;
+
+/* One declaration drives dispatch, --help and suggestions. */
+struct verb {
+    const char *name;
+    const char *summary;
+    const char *description;
+    const char *examples;            /* lines ready to paste */
+    const struct flag *const *flags; /* ends in NULL; may itself be NULL */
+    /* Returns the exit status, or a negative errno with `error` set: -EINVAL for bad usage,
+     * -ENOTCONN if no daemon answers, -EPIPE if stdout's reader has gone. */
+    int (*run)(const struct options *options, struct error *error);
+};
+
+struct option_value {
+    const struct flag *flag;
+    char *text;
+};
+
+struct options {
+    const struct verb *verb;     /* NULL only beside --help or --version */
+    struct option_value *values; /* one for each flag given; the last use of a flag wins */
+    size_t count;
+    size_t capacity;
+};
+
+/* `verbs` and `arguments` end in NULL. Returns 0, -EINVAL or -ENOMEM. */
+int options_parse(struct options *options, const struct verb *const *verbs, char *const *arguments,
+                  struct error *error);
+void options_deinit(struct options *options);
+
+/* The flag's value, "" for one that takes none, or NULL if it was not given. */
+const char *options_get(const struct options *options, const struct flag *flag);
+
+/* From --socket, the environment or the default, in that order. */
+const char *options_socket_path(const struct options *options);

@@ -1,0 +1,34 @@
+/* Standard output. Text is composed in a page and written in one go, so that there is one place
+ * where writing can fail, and a terminal never shows half a table. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "common/error.h"
+
+/* Both are 0, which means unbounded, unless stdout is a terminal. */
+struct output_size {
+    size_t columns;
+    size_t lines;
+};
+
+struct output_size output_size(void);
+
+bool output_is_utf8(void);
+
+/* Returns 0, -EPIPE if the reader has gone, or -EIO. */
+int output_write(const void *bytes, size_t size, struct error *error);
+
+/* Must not move between page_init() and page_deinit(). */
+struct page {
+    FILE *stream;
+    char *text; /* valid after page_flush() */
+    size_t size;
+};
+
+int page_init(struct page *page, struct error *error);
+void page_deinit(struct page *page);
+int page_flush(struct page *page, struct error *error);
+int page_print(struct page *page, struct error *error);

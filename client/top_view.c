@@ -1,0 +1,240 @@
+#include "client/top_view.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "client/figure.h"
+#include "client/layout.h"
+#include "client/reasons.h"
+#include "client/table.h"
+#include "client/top_columns.h"
+#include "client/tree.h"
+
+#define CGROUP_WIDTH 24
+#define NUMBER_WIDTH 5
+#define HOTTEST_MAX 10
+#define LINES_PER_HOTTEST 6 /* on a screen, each list of the hottest takes a sixth */
+#define SCALED_MARK "~"
+
+/* One pass over a reply. */
+struct rendering {
+    const struct top_view *view;
+    const json_object *reply;
+    const json_object *rows;
+    size_t row_count; /* how many of `rows` are shown */
+    double seconds;   /* of the span, less its gaps */
+    const struct top_column *columns;
+    size_t column_count;
+    FILE *out;
+    /* What the rows turned out to need a note for. */
+    double least_coverage;
+    struct reasons reasons;
+};
+
+static void print_heading(const struct rendering *rendering) {
+    const double from = json_get_number(rendering->reply, "from");
+    const double to = json_get_number(rendering->reply, "to");
+
+    layout_paragraph(rendering->out, rendering->view->width,
+                     "%s to %s (%s), in %% of one CPU and events a second", figure_time(from).text,
+                     figure_time(to).text, figure_duration(to - from).text);
+}
+
+static const char *row_path(const struct rendering *rendering, size_t index) {
+    const char *path = json_get_string(json_object_array_get_idx(rendering->rows, index), "path");
+    return path ? path : "-";
+}
+
+static void add_row(struct rendering *rendering, struct table *table,
+                    const struct tree_line *line) {
+    const json_object *row = json_object_array_get_idx(rendering->rows, line->index);
+    const char *name = json_get_string(row, "name");
+    const char *reason = json_get_string(row, "unavailable");
+    const bool removed = json_object_get_boolean(json_get(row, "removed"));
+
+    /* The daemon's name stands for the last component, and may be a container's. */
+    table_add_marked_cell(table, line->branches,
+                          name && !strchr(line->path, '/') ? name : line->path,
+                          removed ? " (removed)" : "");
+    if (reason)
+        reasons_add(&rendering->reasons, name ? name : line->path, reason);
+
+    for (size_t i = 0; i < rendering->column_count; i++) {
+        const struct top_column *column = &rendering->columns[i];
+        const double value = top_column_value(column, row, rendering->seconds);
+        const double coverage = isnan(value) ? NAN : top_column_coverage(column, row);
+        table_add_marked_cell(table, coverage < 1 ? SCALED_MARK : "", column->format(value).text,
+                              "");
+        rendering->least_coverage = fmin(rendering->least_coverage, coverage);
+    }
+}
+
+static int add_rows(struct rendering *rendering, struct table *table) {
+    const size_t count = rendering->row_count;
+    CLEANUP(freep) const char **paths = calloc(count + 1, sizeof(*paths));
+    CLEANUP(freep) struct tree_line *lines = calloc(count + 1, sizeof(*lines));
+
+    if (!paths || !lines)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        paths[i] = row_path(rendering, i);
+        lines[i] = (struct tree_line){.index = i, .path = paths[i]};
+    }
+    if (rendering->view->width > 0 && tree_arrange(paths, count, rendering->view->utf8, lines) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        add_row(rendering, table, &lines[i]);
+    return 0;
+}
+
+static int print_cgroups(struct rendering *rendering) {
+    CLEANUP(table_deinit) struct table table = {0};
+
+    table_add_column(&table, "CGROUP", (struct table_style){TABLE_NAME, CGROUP_WIDTH, 0});
+    for (size_t i = 0; i < rendering->column_count; i++) {
+        const struct top_column *column = &rendering->columns[i];
+        table_add_column(&table, column->title,
+                         (struct table_style){TABLE_NUMBER, NUMBER_WIDTH, column->drop_rank});
+    }
+    if (add_rows(rendering, &table) < 0 ||
+        table_print(&table, rendering->out, rendering->view->width) < 0)
+        return -ENOMEM;
+
+    struct reasons hidden = {0};
+    if (rendering->row_count < json_length(rendering->rows))
+        reasons_add(&hidden, "more cgroups", "see them with --once");
+    for (size_t i = 0; i < rendering->column_count; i++)
+        if (!table_shows_column(&table, 1 + i))
+            reasons_add(&hidden, rendering->columns[i].title, "widen the terminal, or pipe");
+    reasons_print(&hidden, rendering->out, rendering->view->width, sizeof("No room for"),
+                  "No room for");
+    return 0;
+}
+
+static void print_notes(struct rendering *rendering) {
+    const double gap_seconds = json_get_number(rendering->reply, "gap_seconds");
+    const double lost = json_get_number(rendering->reply, "lost_records");
+    json_object *unavailable = json_get(rendering->reply, "unavailable");
+    const size_t width = rendering->view->width;
+    FILE *out = rendering->out;
+
+    if (!(rendering->seconds > 0))
+        layout_paragraph(out, width, "Nothing was counted in this span; wait, or widen --since.");
+    else if (gap_seconds > 0)
+        layout_paragraph(out, width, "Gap: %s of the span went uncounted; rates are of the rest.",
+                         figure_duration(gap_seconds).text);
+    if (lost > 0)
+        layout_paragraph(out, width, "Lost records: %s; figures may be too low.",
+                         figure_whole(lost).text);
+    if (rendering->least_coverage < 1)
+        layout_paragraph(out, width,
+                         SCALED_MARK " is scaled up: the counter ran for %s%% of the time or more.",
+                         figure_percent(rendering->least_coverage).text);
+
+    if (json_object_is_type(unavailable, json_type_object)) {
+        json_object_object_foreach(unavailable, subject, reason) {
+            if (reason)
+                reasons_add(&rendering->reasons, subject, json_object_get_string(reason));
+        }
+    }
+    reasons_print(&rendering->reasons, out, width, sizeof("Unknown:"), "Unknown:");
+}
+
+/* A list of what the sampler saw most. Two text members of each entry name it. */
+struct hottest_list {
+    const char *key;
+    bool has_pid;
+    const char *name_title, *name_key;
+    const char *place_title, *place_key;
+};
+
+static int print_hottest(const struct rendering *rendering, const struct hottest_list *list) {
+    const struct top_view *view = rendering->view;
+    const json_object *entries = json_get(rendering->reply, list->key);
+    const double total = json_get_number(rendering->reply, "samples");
+    const size_t room = view->height > 0 ? view->height / LINES_PER_HOTTEST + 1 : HOTTEST_MAX;
+    const size_t count = MIN(json_length(entries), MIN(room, HOTTEST_MAX));
+    CLEANUP(table_deinit) struct table table = {0};
+
+    if (count == 0)
+        return 0;
+    table_add_column(&table, list->name_title, (struct table_style){TABLE_NAME, 15, 0});
+    if (list->has_pid)
+        table_add_column(&table, "PID", (struct table_style){TABLE_NUMBER, 7, 0});
+    table_add_column(&table, "SHARE%", (struct table_style){TABLE_NUMBER, 0, 0});
+    table_add_column(&table, "SAMPLES", (struct table_style){TABLE_NUMBER, 0, 2});
+    table_add_column(&table, list->place_title, (struct table_style){TABLE_NAME, 15, 1});
+
+    for (size_t i = 0; i < count; i++) {
+        const json_object *entry = json_object_array_get_idx(entries, i);
+        const double samples = json_get_number(entry, "samples");
+        table_add_cell(&table, json_get_string(entry, list->name_key));
+        if (list->has_pid)
+            table_add_cell(&table, figure_whole(json_get_number(entry, "pid")).text);
+        table_add_cell(&table, figure_percent(total > 0 ? samples / total : NAN).text);
+        table_add_cell(&table, figure_whole(samples).text);
+        table_add_cell(&table, json_get_string(entry, list->place_key));
+    }
+    fputc('\n', rendering->out);
+    return table_print(&table, rendering->out, view->width);
+}
+
+static int render(struct rendering rendering) {
+    static const struct hottest_list processes = {"processes", true,     "PROCESS",
+                                                  "comm",      "CGROUP", "cgroup"};
+    static const struct hottest_list functions = {"functions", false,    "FUNCTION",
+                                                  "name",      "OBJECT", "object"};
+
+    print_heading(&rendering);
+    int r = print_cgroups(&rendering);
+    if (r < 0)
+        return r;
+    print_notes(&rendering);
+    r = print_hottest(&rendering, &processes);
+    return r < 0 ? r : print_hottest(&rendering, &functions);
+}
+
+static size_t count_lines(const struct page *page) {
+    size_t count = 0;
+
+    for (size_t i = 0; i < page->size; i++)
+        count += page->text[i] == '\n';
+    return count;
+}
+
+int top_view_render(const struct top_view *view, const json_object *reply, struct page *page,
+                    struct error *error) {
+    CLEANUP(freep) struct top_column *columns = NULL;
+    struct rendering rendering = {
+        .view = view,
+        .reply = reply,
+        .rows = json_get(reply, "cgroups"),
+        .row_count = json_length(json_get(reply, "cgroups")),
+        .seconds = json_get_number(reply, "to") - json_get_number(reply, "from") -
+                   fmax(json_get_number(reply, "gap_seconds"), 0),
+        .least_coverage = NAN,
+    };
+
+    if (top_columns_choose(reply, view->sort, &columns, &rendering.column_count) < 0)
+        return error_set_oom(error);
+    rendering.columns = columns;
+
+    /* The notes depend on the rows shown, so the room for rows is found by trying. */
+    for (;;) {
+        rendering.out = page->stream;
+        int r = render(rendering) < 0 ? error_set_oom(error) : page_flush(page, error);
+        if (r < 0 || view->height == 0)
+            return r;
+        const size_t lines = count_lines(page);
+        if (lines <= view->height || rendering.row_count <= 1)
+            return 0;
+        rendering.row_count -= MIN(lines - view->height, rendering.row_count - 1);
+
+        page_deinit(page);
+        r = page_init(page, error);
+        if (r < 0)
+            return r;
+    }
+}

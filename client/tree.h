@@ -1,0 +1,18 @@
+/* Arranges cgroup paths as a tree. Each hangs below its nearest ancestor in the list, and siblings
+ * keep the order of the list, so a sorted list stays sorted at each level. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Deeper levels are drawn at this one, which leaves room for their names. */
+#define TREE_DRAWN_DEPTH_MAX 8
+
+struct tree_line {
+    size_t index;     /* in the list of paths */
+    const char *path; /* from the line's parent, or whole at the top; borrowed from the list */
+    char branches[TREE_DRAWN_DEPTH_MAX * sizeof("└─")];
+};
+
+/* Fills `count` lines, top to bottom. Returns 0 or -ENOMEM. */
+int tree_arrange(const char *const *paths, size_t count, bool utf8, struct tree_line *lines);

@@ -1,0 +1,7 @@
+#include "client/verbs.h"
+
+const struct verb *const verbs[] = {
+    &verb_top,
+    &verb_status,
+    NULL,
+};

@@ -1,0 +1,10 @@
+/* The verbs, each defined in the file of its name. */
+#pragma once
+
+#include "client/options.h"
+
+extern const struct verb verb_status;
+extern const struct verb verb_top;
+
+/* In the order of --help; ends in NULL. */
+extern const struct verb *const verbs[];
