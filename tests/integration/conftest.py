@@ -1,0 +1,84 @@
+"""Fixtures. PERFWATCH_TEST_NO_SKIP=1 turns every skip into a failure."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Actor, Daemon  # noqa: E402
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("PERFWATCH_TEST_NO_SKIP") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"PERFWATCH_TEST_NO_SKIP=1 forbids this: {report.longrepr[2]}"
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("the daemon and its cgroups need root")
+
+
+@pytest.fixture(scope="session")
+def daemon(root):
+    """A shared daemon on default settings."""
+    with Daemon() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="module", params=["bpf", "perf"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def engine_daemon(root, engine):
+    """A shared daemon; the test runs once with each engine."""
+    with Daemon("--engine", engine) as shared:
+        assert shared.engine == engine
+        yield shared
+
+
+@pytest.fixture
+def start_daemon(root):
+    """Starts a daemon for this test alone. Takes the arguments of Daemon."""
+    with ExitStack() as stack:
+        yield lambda *flags, **options: stack.enter_context(Daemon(*flags, **options))
+
+
+@pytest.fixture
+def client(daemon):
+    return daemon.client
+
+
+@pytest.fixture
+def subtree(daemon):
+    """An empty cgroup for this test alone."""
+    with daemon.hierarchy.private_subtree() as cgroup:
+        yield cgroup
+
+
+@pytest.fixture
+def start_actor(subtree):
+    """Starts an actor, which ends before `subtree` is removed. Takes the arguments of Actor."""
+    with ExitStack() as stack:
+        yield lambda cgroup=None, cpu=None: stack.enter_context(Actor(cgroup, cpu))
+
+
+@pytest.fixture
+def cpu():
+    """A CPU to pin work to."""
+    return max(os.sched_getaffinity(0))
+
+
+@pytest.fixture
+def two_cpus():
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < 2:
+        pytest.skip("needs two CPUs")
+    return allowed[-2:]

@@ -1,0 +1,101 @@
+"""Private cgroups, on cgroup v2 or v1."""
+
+import errno
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from .waiting import wait_for
+
+
+def v1_mount(controller: str) -> Path | None:
+    for line in Path("/proc/mounts").read_text().splitlines():
+        _, mount, kind, options = line.split()[:4]
+        if kind == "cgroup" and controller in options.split(","):
+            return Path(mount)
+    return None
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The hierarchy that a daemon watches."""
+
+    version: int
+    mount: Path
+
+    @property
+    def mounts(self) -> list[Path]:
+        """On v1 only cpuacct knows CPU time, so each cgroup gets a twin there."""
+        accounting = v1_mount("cpuacct") if self.version == 1 else None
+        return [self.mount] + ([accounting] if accounting and accounting != self.mount else [])
+
+    def private_subtree(self) -> "Cgroup":
+        return Cgroup(self, f"/perfwatch-test-{secrets.token_hex(4)}").create()
+
+
+@dataclass(frozen=True)
+class Cgroup:
+    """As a context manager, it removes itself and its descendants at the end."""
+
+    hierarchy: Hierarchy
+    path: str  # from the hierarchy's root; bytes that are not UTF-8 as os.fsdecode() gives them
+
+    def __enter__(self) -> "Cgroup":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def directory(self) -> Path:
+        return self._directories[0]
+
+    @property
+    def _directories(self) -> list[Path]:
+        return [mount / self.path.lstrip("/") for mount in self.hierarchy.mounts]
+
+    @property
+    def procs_files(self) -> list[Path]:
+        return [directory / "cgroup.procs" for directory in self._directories]
+
+    def create(self) -> "Cgroup":
+        for directory in self._directories:
+            directory.mkdir(parents=True)
+        return self
+
+    def child(self, name: str) -> "Cgroup":
+        """Makes a descendant, and any cgroups on the way to it."""
+        return Cgroup(self.hierarchy, f"{self.path}/{name}").create()
+
+    def add(self, pid: int) -> None:
+        for procs in self.procs_files:
+            procs.write_text(str(pid))
+
+    def cpu_seconds(self) -> float:
+        """The kernel's own account, descendants included."""
+        directory = self._directories[-1]
+        if self.hierarchy.version == 1:
+            return int((directory / "cpuacct.usage").read_text()) / 1e9
+        stat = dict(line.split() for line in (directory / "cpu.stat").read_text().splitlines())
+        return int(stat["usage_usec"]) / 1e6
+
+    def remove(self) -> None:
+        """Removes it and its descendants, whose processes must have ended."""
+        for top in self._directories:
+            for directory, _, _ in os.walk(top, topdown=False):
+                wait_for(lambda: _remove_if_empty(directory), f"{directory!r} to empty")
+
+
+def _remove_if_empty(directory: str) -> bool:
+    try:
+        os.rmdir(directory)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    return True

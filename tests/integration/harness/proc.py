@@ -1,0 +1,55 @@
+"""What /proc says of a process: the oracle for everything but a cgroup's CPU time."""
+
+import re
+from pathlib import Path
+
+
+def _read(pid: int, name: str) -> str:
+    return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+
+
+def _field(pid: int, name: str, key: str) -> int:
+    match = re.search(rf"^{re.escape(key)}\s*:\s*(\d+)", _read(pid, name), re.MULTILINE)
+    assert match, f"/proc/{pid}/{name} has no {key}"
+    return int(match[1])
+
+
+def _stat_after_comm(pid: int) -> list[str]:
+    return _read(pid, "stat").rpartition(")")[2].split()
+
+
+def is_asleep(pid: int) -> bool:
+    return _stat_after_comm(pid)[0] == "S"
+
+
+def counters(pid: int) -> dict[str, float]:
+    """The main thread's totals, under the names that /v1/top gives them."""
+    stat = _stat_after_comm(pid)
+    minor_faults, major_faults = int(stat[7]), int(stat[9])
+    cpu_ns, wait_ns, _ = map(int, _read(pid, "schedstat").split())
+    return {
+        "cpu_seconds": cpu_ns / 1e9,
+        "wait_seconds": wait_ns / 1e9,
+        "context_switches": _field(pid, "sched", "nr_switches"),
+        "cpu_migrations": _field(pid, "sched", "se.nr_migrations"),
+        "page_faults": minor_faults + major_faults,
+        "major_faults": major_faults,
+    }
+
+
+def family(pid: int) -> list[int]:
+    """The process and its living descendants."""
+    children = [
+        int(child)
+        for listing in Path(f"/proc/{pid}/task").glob("*/children")
+        for child in listing.read_text().split()
+    ]
+    return [pid] + [member for child in children for member in family(child)]
+
+
+def descriptors(pid: int) -> int:
+    return len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+
+def peak_rss_bytes(pid: int) -> int:
+    return 1024 * _field(pid, "status", "VmHWM")
