@@ -1,6 +1,7 @@
 """Fixtures. PERFWATCH_TEST_NO_SKIP=1 turns every skip into a failure."""
 
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -82,3 +83,14 @@ def two_cpus():
     if len(allowed) < 2:
         pytest.skip("needs two CPUs")
     return allowed[-2:]
+
+
+@pytest.fixture
+def needs():
+    """Skips the test unless a program is installed."""
+
+    def check(program):
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
+
+    return check

@@ -60,7 +60,7 @@ class Daemon:
             )
         self.pid = self._process.pid
         try:
-            status = wait_for(self._status_once_serving, "the daemon to answer")
+            status: Any = wait_for(self._status_once_serving, "the daemon to answer")
         except BaseException:
             self.kill()
             shutil.rmtree(self._folder)
@@ -133,11 +133,15 @@ class Daemon:
                 f"the daemon to find {cgroup.path!r}",
             )
 
+    def last_tick(self) -> float:
+        """The time up to which replies are complete."""
+        return float(self.top(cgroup="/", depth=0)["to"])
+
     def settle(self, moment: float | None = None) -> None:
         """Waits until replies cover all that happened up to `moment`, by default now."""
         until = moment or time.time()
         time.sleep(max(0.0, math.ceil(until) - time.time()))  # no tick closes before the second
-        wait_for(lambda: self.top(limit=1)["to"] >= until, "the daemon's next tick")
+        wait_for(lambda: self.last_tick() >= until, "the daemon's next tick")
 
     def rows(self, cgroup: Cgroup) -> dict[str, Any]:
         """The rows of a cgroup and its descendants by path, over the whole test."""

@@ -1,0 +1,186 @@
+"""Each engine's numbers against the kernel's own accounts."""
+
+import math
+import mmap
+import os
+import time
+
+import pytest
+from pytest import approx
+
+
+def test_cpu_time_matches_cpu_stat_and_a_parent_includes_its_children(
+    engine_daemon, subtree, start_actor
+):
+    parent = subtree.child("parent")
+    child, grandchild = parent.child("child"), parent.child("between/grandchild")
+    idle = subtree.child("idle")
+    engine_daemon.wait_until_known(child, grandchild, idle)
+
+    actors = [
+        start_actor(child).begin("spin", 0.3, "touch", 1000),
+        start_actor(grandchild).begin("spin", 0.2, "touch", 2000),
+    ]
+    for actor in actors:
+        actor.finish()
+    engine_daemon.settle()
+
+    for cgroup in (child, grandchild, parent, subtree):
+        assert engine_daemon.metrics(cgroup)["cpu_seconds"] == approx(
+            cgroup.cpu_seconds(), rel=0.01
+        )
+    for metric in ("cpu_seconds", "context_switches", "cpu_migrations", "page_faults"):
+        parts = [engine_daemon.metrics(cgroup)[metric] for cgroup in (child, grandchild)]
+        assert engine_daemon.metrics(parent)[metric] == approx(sum(parts), rel=0.01), metric
+    assert engine_daemon.metrics(idle)["cpu_seconds"] == 0
+
+
+def test_a_task_that_never_leaves_its_cpu_is_counted_while_it_runs(
+    engine_daemon, subtree, start_actor, two_cpus
+):
+    engine_daemon.wait_until_known(subtree)
+    actor = start_actor(subtree, two_cpus[1])
+    try:
+        os.sched_setscheduler(actor.pid, os.SCHED_FIFO, os.sched_param(1))
+    except PermissionError:
+        pytest.skip("real-time scheduling is not allowed here")
+
+    # Start half a second before a tick, so that only a flush can tell of the slice by then.
+    time.sleep((0.5 - time.time()) % 1)
+    tick = math.ceil(time.time())
+    actor.begin("spin", 0.8)
+    before_tick = reading = 0.0
+    while time.time() < tick:  # vouches for the reading that was taken before it
+        before_tick = reading
+        time.sleep(0.005)
+        reading = subtree.cpu_seconds()
+    engine_daemon.settle(tick)
+    so_far = engine_daemon.metrics(subtree)["cpu_seconds"]
+    assert 0.99 * before_tick <= so_far <= 1.01 * subtree.cpu_seconds()
+
+    actor.finish()
+    engine_daemon.settle()
+    assert engine_daemon.metrics(subtree)["cpu_seconds"] == approx(subtree.cpu_seconds(), rel=0.01)
+
+
+def test_faults_and_switches_match_proc(engine_daemon, subtree, start_actor):
+    touching, napping = subtree.child("touching"), subtree.child("napping")
+    engine_daemon.wait_until_known(touching, napping)
+
+    start_actor(touching).do("touch", 50_000)
+    napper = start_actor(napping).do("nap", 500)
+    engine_daemon.settle()
+
+    assert 50_000 <= engine_daemon.metrics(touching)["page_faults"] <= 51_500
+    switches = napper.counters()["context_switches"]
+    assert switches > 100
+    assert engine_daemon.metrics(napping)["context_switches"] == approx(switches, abs=3)
+    assert engine_daemon.metrics(napping)["page_faults"] < 100
+
+
+def test_major_faults_match_proc(engine_daemon, subtree, start_actor, tmp_path):
+    engine_daemon.wait_until_known(subtree)
+    file = tmp_path / "pages"
+    file.write_bytes(b"x" * 200 * mmap.PAGESIZE)
+
+    expected = start_actor(subtree).do("page-in", file, "touch", 300).counters()
+    if expected["major_faults"] < 100:
+        pytest.skip(f"files in {tmp_path} never leave the page cache")
+    engine_daemon.settle()
+
+    metrics = engine_daemon.metrics(subtree)
+    assert metrics["major_faults"] == expected["major_faults"]
+    assert metrics["page_faults"] == approx(expected["page_faults"], abs=5)
+
+
+def test_wait_matches_schedstat_or_is_unknown(engine_daemon, subtree, start_actor, cpu):
+    pair, single = subtree.child("pair"), subtree.child("single")
+    engine_daemon.wait_until_known(pair, single)
+
+    actors = [start_actor(cgroup, cpu) for cgroup in (pair, pair, single)]
+    for actor in actors:
+        actor.begin("spin", 0.1)
+    waits = [actor.finish().counters()["wait_seconds"] for actor in actors]
+    engine_daemon.settle()
+
+    if engine_daemon.engine == "perf":
+        assert engine_daemon.metrics(pair)["wait_seconds"] is None
+        assert engine_daemon.top(cgroup=pair.path)["unavailable"]["wait_seconds"]
+        return
+    assert sum(waits) > 0.1
+    assert engine_daemon.metrics(pair)["wait_seconds"] == approx(sum(waits[:2]), rel=0.05)
+    assert engine_daemon.metrics(single)["wait_seconds"] == approx(waits[2], rel=0.05)
+    assert engine_daemon.metrics(subtree)["wait_seconds"] == approx(sum(waits), rel=0.05)
+
+
+def test_migrated_tasks_keep_their_wait_and_migrations(
+    engine_daemon, subtree, start_actor, two_cpus
+):
+    hopping = subtree.child("hopping")
+    herded = [subtree.child(f"herded-{i}") for i in range(3)]
+    engine_daemon.wait_until_known(hopping, *herded)
+
+    hops = [word for cpu in two_cpus * 20 for word in ("cpu", cpu)]
+    hopper = start_actor(hopping, two_cpus[1]).do(*hops)
+
+    # All three share a CPU at any time, so most moves find their task waiting in the run queue.
+    actors = [start_actor(cgroup, two_cpus[1]) for cgroup in herded]
+    for actor in actors:
+        actor.begin("spin", 0.15)
+    for cpu in two_cpus * 10:
+        for actor in actors:
+            os.sched_setaffinity(actor.pid, {cpu})
+        time.sleep(0.015)
+    expected = [actor.finish().counters() for actor in actors]
+    engine_daemon.settle()
+
+    assert hopper.counters()["cpu_migrations"] == 40
+    assert engine_daemon.metrics(hopping)["cpu_migrations"] == 40
+    for cgroup, counters in zip(herded, expected):
+        metrics = engine_daemon.metrics(cgroup)
+        assert metrics["cpu_seconds"] == approx(cgroup.cpu_seconds(), rel=0.01)
+        if engine_daemon.engine == "bpf":
+            assert metrics["cpu_migrations"] == counters["cpu_migrations"]
+            assert metrics["wait_seconds"] == approx(counters["wait_seconds"], rel=0.05)
+        else:  # perf's event counts once however often a task moved between two runs
+            assert 0 < metrics["cpu_migrations"] <= counters["cpu_migrations"]
+
+
+def test_the_sampler_finds_the_hottest_processes(engine_daemon, subtree, start_actor):
+    service, other = subtree.child("service"), subtree.child("other")
+    worker = service.child("worker")
+    engine_daemon.wait_until_known(worker, other)
+
+    stranger = start_actor(other).begin("name", "stranger", "spin", 0.3)
+    hot = start_actor(worker).do("name", "hot", "spin", 0.9)
+    warm = start_actor(service.child("helper")).do("name", "warm", "spin", 0.25)
+    stranger.finish()
+    hot.kill()  # its name must outlive it
+    engine_daemon.settle()
+
+    top = engine_daemon.top(cgroup=service.path, since="5m")
+    assert [(process["pid"], process["comm"]) for process in top["processes"]] == [
+        (hot.pid, "hot"),
+        (warm.pid, "warm"),
+    ]
+    assert top["sample_hz"] == 49
+    assert top["samples"] == sum(process["samples"] for process in top["processes"])
+    assert top["samples"] == approx(49 * service.cpu_seconds(), rel=0.4)
+
+
+def test_the_root_leaves_out_idle_time(engine_daemon):
+    def busy_seconds():
+        with open("/proc/stat") as stat:
+            user, nice, system, _, _, irq, softirq, steal = map(int, stat.readline().split()[1:9])
+        return (user + nice + system + irq + softirq + steal) / os.sysconf("SC_CLK_TCK")
+
+    time.sleep(max(0, 0.95 - time.time() % 1))
+    before = busy_seconds()
+    start = math.ceil(time.time())
+    engine_daemon.settle(start + 1)
+    busy = busy_seconds() - before
+
+    top = engine_daemon.top(cgroup="/", since=f"@{start}", until=f"@{start + 1}", depth=0)
+    (row,) = top["cgroups"]
+    # /proc/stat is sampled at the timer tick, which misses short wake-ups.
+    assert 0 < row["metrics"]["cpu_seconds"] <= busy + 0.25 * os.cpu_count()

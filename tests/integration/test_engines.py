@@ -1,0 +1,98 @@
+"""The choice of engine, and the limits that each keeps to."""
+
+import os
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from harness import wait_for
+from harness.prometheus import scrape
+
+WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"]
+
+
+def perf_descriptors(pid):
+    links = Path(f"/proc/{pid}/fd").iterdir()
+    return sum("perf_event" in os.path.realpath(link) for link in links)
+
+
+def test_auto_prefers_bpf(daemon):
+    if not Path("/sys/kernel/btf/vmlinux").exists():
+        pytest.skip("this kernel has no BTF")
+    assert (daemon.engine, daemon.status()["engine_note"]) == ("bpf", None)
+
+
+def test_auto_falls_back_and_says_why(start_daemon, subtree, start_actor, needs):
+    needs("setpriv")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("perf_event_paranoid is above 2, so perf events need CAP_SYS_ADMIN too")
+    fallen = start_daemon(wrapper=WITHOUT_BPF)
+
+    start_actor(subtree).do("spin", 0.2)
+    fallen.settle()
+
+    note = fallen.status()["engine_note"]
+    assert fallen.engine == "perf"
+    assert "CAP_BPF" in note
+    assert note in fallen.log()
+    assert fallen.metrics(subtree)["cpu_seconds"] == approx(subtree.cpu_seconds(), rel=0.01)
+
+
+def test_the_bpf_engine_needs_no_descriptors_for_cgroups(start_daemon, subtree):
+    flat = start_daemon("--engine", "bpf")
+    before = flat.status()["daemon"]["descriptors"]
+    flat.wait_until_known(*[subtree.child(f"idle-{i}") for i in range(50)])
+    assert flat.status()["daemon"]["descriptors"] == approx(before, abs=2)
+
+
+def test_the_perf_engine_keeps_to_its_budget_and_names_what_did_not_fit(start_daemon, subtree):
+    cpus = os.cpu_count()
+    budget = 40 * cpus
+    cgroups = [subtree.child(f"crowd-{i}") for i in range(40)]
+    tight = start_daemon("--engine", "perf", config=f"max-descriptors = {budget}\nsample-hz = 0\n")
+    tight.settle()
+
+    # The rings, one a CPU, are not the engine's.
+    assert budget / 2 < perf_descriptors(tight.pid) <= budget + 2 * cpus
+    rows, samples = tight.rows(subtree), scrape(tight)
+    left_out = [cgroup.path for cgroup in cgroups if "unavailable" in rows[cgroup.path]]
+    assert len(left_out) >= 20
+    for path in left_out:
+        assert "max-descriptors" in rows[path]["unavailable"]
+        assert set(rows[path]["metrics"].values()) == {None}
+        assert ("perfwatch_cgroup_cpu_seconds_total", path) not in samples
+
+    uncounted = tight.status()["uncounted"]
+    assert uncounted["count"] >= len(left_out)
+    assert "max-descriptors" in uncounted["reason"]
+    assert uncounted["cgroups"]
+    assert {path for path in uncounted["cgroups"] if path.startswith(f"{subtree.path}/")} <= set(
+        left_out
+    )
+
+
+def test_an_isolated_cpu_gives_true_totals_and_no_samples(
+    engine, start_daemon, subtree, start_actor, two_cpus
+):
+    shared_cpu, isolated_cpu = two_cpus
+    shared, isolated = subtree.child("shared"), subtree.child("isolated")
+    careful = start_daemon("--engine", engine, config=f"isolated-cpus = {isolated_cpu}\n")
+
+    sampled, undisturbed = start_actor(shared, shared_cpu), start_actor(isolated, isolated_cpu)
+    sampled.begin("spin", 0.3)
+    undisturbed.do("spin", 0.3, "touch", 1000)
+    sampled.finish()
+    careful.settle()
+
+    # Nothing fetches that CPU's counts: they arrive when it next switches tasks after a tick.
+    nudge = start_actor(cpu=isolated_cpu)
+    truth = approx(isolated.cpu_seconds(), rel=0.01)
+    wait_for(
+        lambda: nudge.do() and careful.metrics(isolated)["cpu_seconds"] == truth,
+        f"the isolated CPU's total to be {truth}",
+        timeout=10,
+    )
+    assert careful.metrics(isolated)["page_faults"] == approx(1000, abs=20)
+    processes = careful.top(cgroup=subtree.path, since="5m")["processes"]
+    assert [process["pid"] for process in processes] == [sampled.pid]

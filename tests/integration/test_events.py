@@ -1,0 +1,62 @@
+"""--events, against perf stat."""
+
+import pytest
+from pytest import approx
+
+from harness.perf_stat import WITH_TRACEFS, PerfStat, perf_can_count
+from harness.prometheus import scrape
+
+TRACEPOINT = "syscalls:sys_enter_getppid"
+RARE_HARDWARE_EVENTS = ["stalled-cycles-backend", "bus-cycles", "ref-cycles", "node-store-misses"]
+
+
+@pytest.fixture(autouse=True)
+def perf(root, needs):
+    needs("perf")
+
+
+def test_a_software_event_and_a_tracepoint_match_perf_stat(
+    engine, start_daemon, subtree, start_actor, cpu
+):
+    if not perf_can_count(TRACEPOINT):
+        pytest.skip(f"this kernel has no {TRACEPOINT}")
+    events = f"minor-faults,{TRACEPOINT}"
+    watched, neighbour = subtree.child("watched"), subtree.child("neighbour")
+    actor, rival = start_actor(watched, cpu), start_actor(neighbour, cpu)
+    counting = start_daemon("--engine", engine, "--events", events, wrapper=WITH_TRACEFS)
+
+    # The two take turns on one CPU, so each switch has to hand the counters over.
+    with PerfStat("-e", events, "-p", str(actor.pid)) as perf_stat:
+        rival.begin(*["touch", 70, "getppid", 300, "nap", 1] * 50)
+        actor.do(*["touch", 100, "getppid", 200, "nap", 1] * 50)
+        expected = perf_stat.counts()
+    rival.finish()
+    counting.settle()
+
+    assert expected[TRACEPOINT] == 10_000
+    assert counting.metrics(subtree)[TRACEPOINT] == 25_000
+    metrics, samples = counting.metrics(watched), scrape(counting)
+    for event in events.split(","):
+        assert metrics[event] == approx(expected[event], abs=2), event
+        assert samples["perfwatch_cgroup_events_total", watched.path, event] == metrics[event]
+        assert counting.status()["events"][event]["state"] == "counted"
+
+
+def test_an_uncountable_event_is_null_and_the_rest_goes_on(
+    engine, start_daemon, subtree, start_actor
+):
+    event = next((name for name in RARE_HARDWARE_EVENTS if not perf_can_count(name)), None)
+    if not event:
+        pytest.skip("this machine counts every event that was tried")
+    counting = start_daemon("--engine", engine, "--events", f"{event}, minor-faults")
+
+    start_actor(subtree).do("touch", 1000)
+    counting.settle()
+
+    metrics = counting.metrics(subtree)
+    assert metrics[event] is None
+    assert metrics["minor-faults"] == approx(1000, abs=20)
+    reason = counting.top(cgroup=subtree.path)["unavailable"][event]
+    assert reason
+    assert counting.status()["events"][event] == {"state": "unavailable", "reason": reason}
+    assert not [series for series in scrape(counting) if series[-1] == event and len(series) > 2]
