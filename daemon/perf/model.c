@@ -1,0 +1,124 @@
+#include "daemon/perf/model.h"
+
+/* After <linux/perf_event.h>, or libpfm4 brings in its own older copy. */
+#include <perfmon/pfmlib_perf_event.h>
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "daemon/perf/event.h"
+
+static bool library_ready(void) {
+    /* Later calls only repeat the first one's result. */
+    return pfm_initialize() == PFM_SUCCESS;
+}
+
+static bool get_pmu(int id, pfm_pmu_info_t *ret) {
+    *ret = (pfm_pmu_info_t){.size = sizeof(*ret)};
+    return pfm_get_pmu_info((pfm_pmu_t)id, ret) == PFM_SUCCESS;
+}
+
+static bool get_event(int index, pfm_event_info_t *ret) {
+    *ret = (pfm_event_info_t){.size = sizeof(*ret)};
+    return pfm_get_event_info(index, PFM_OS_NONE, ret) == PFM_SUCCESS;
+}
+
+/* Where the event's own name starts, after any "pmu::". */
+static const char *skip_pmu(const char *name) {
+    const char *separator = strstr(name, "::");
+
+    return separator ? separator + 2 : name;
+}
+
+int model_encode(const char *name, struct perf_event_attr *attr, bool *ret_any_core,
+                 struct error *error) {
+    struct perf_event_attr encoded = *attr;
+    pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof(request)};
+    pfm_event_info_t event;
+
+    if (!library_ready())
+        return -ENOENT;
+
+    const int r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+                                            PFM_OS_PERF_EVENT_EXT, &request);
+    if (r == PFM_ERR_NOTFOUND || r == PFM_ERR_INVAL)
+        return -ENOENT;
+    if (r == PFM_ERR_NOMEM)
+        return error_set_oom(error);
+    if (r != PFM_SUCCESS)
+        return error_set(error, -EINVAL,
+                         "%s; its unit masks are listed by: perfwatchctl events %.*s",
+                         pfm_strerror(r), (int)strcspn(skip_pmu(name), ":."), skip_pmu(name));
+
+    /* libpfm4 leaves guests out by default, which would hide a virtual machine's work. */
+    if (!strcasestr(name, ":mh"))
+        encoded.exclude_guest = 0;
+    encoded.size = attr->size;
+    *attr = encoded;
+    *ret_any_core = get_event(request.idx, &event) && event.pmu == PFM_PMU_INTEL_X86_ARCH;
+    return 0;
+}
+
+static bool pmu_has_event(const pfm_pmu_info_t *pmu, const char *name) {
+    const char *event_name = skip_pmu(name);
+    const size_t length = strcspn(event_name, ":.");
+    pfm_event_info_t event;
+
+    if (event_name != name) {
+        const size_t pmu_length = (size_t)(event_name - name) - 2;
+        if (strncasecmp(pmu->name, name, pmu_length) != 0 || pmu->name[pmu_length])
+            return false;
+    }
+    for (int index = pmu->first_event; index >= 0; index = pfm_get_event_next(index))
+        if (get_event(index, &event) && strncasecmp(event.name, event_name, length) == 0 &&
+            !event.name[length])
+            return true;
+    return false;
+}
+
+const char *model_find_elsewhere(const char *name) {
+    pfm_pmu_info_t pmu;
+
+    /* Backwards, since newer models have higher numbers and make the better example. */
+    for (int id = PFM_PMU_MAX - 1; library_ready() && id > PFM_PMU_NONE; id--)
+        if (get_pmu(id, &pmu) && !pmu.is_present && pmu_has_event(&pmu, name))
+            return pmu.desc;
+    return NULL;
+}
+
+static bool list_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
+                       event_name_fn callback, void *context) {
+    const bool qualified = pmu->type == PFM_PMU_TYPE_UNCORE;
+    char name[EVENT_NAME_MAX + 1];
+    bool has_masks = false;
+
+    const int length = snprintf(name, sizeof(name), "%s%s%s", qualified ? pmu->name : "",
+                                qualified ? "::" : "", event->name);
+    for (int i = 0; i < event->nattrs && (size_t)length < sizeof(name); i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
+        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+            mask.type != PFM_ATTR_UMASK)
+            continue;
+
+        has_masks = true;
+        snprintf(name + length, sizeof(name) - (size_t)length, ":%s", mask.name);
+        if (!callback(name, mask.desc ? mask.desc : "", context))
+            return false;
+    }
+    return has_masks || callback(name, event->desc ? event->desc : "", context);
+}
+
+void model_each(enum model_scope scope, event_name_fn callback, void *context) {
+    const pfm_pmu_type_t type = scope == MODEL_CORE ? PFM_PMU_TYPE_CORE : PFM_PMU_TYPE_UNCORE;
+    pfm_pmu_info_t pmu;
+    pfm_event_info_t event;
+
+    for (int id = PFM_PMU_NONE; library_ready() && id < PFM_PMU_MAX; id++) {
+        if (!get_pmu(id, &pmu) || !pmu.is_present || pmu.type != type)
+            continue;
+        for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index))
+            if (get_event(index, &event) && !list_event(&pmu, &event, callback, context))
+                return;
+    }
+}

@@ -1,0 +1,21 @@
+/* The events of one CPU model, from libpfm4's tables, which are first touched when needed. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "common/error.h"
+#include "daemon/perf/name.h"
+
+/* Encodes "[pmu::]EVENT[:UMASK...][:modifier...]". Returns -ENOENT, with no message, if this CPU
+ * has no such event. Leaves *attr alone on failure. *ret_any_core marks Intel's architectural
+ * events, whose codes mean the same on both kinds of core of a hybrid CPU. */
+int model_encode(const char *name, struct perf_event_attr *attr, bool *ret_any_core,
+                 struct error *error);
+
+/* The description of a PMU that has this event and is not in this machine, or NULL. */
+const char *model_find_elsewhere(const char *name);
+
+enum model_scope { MODEL_CORE, MODEL_UNCORE };
+
+/* Lists this machine's events, as "EVENT:UMASK" where they have unit masks. */
+void model_each(enum model_scope scope, event_name_fn callback, void *context);
