@@ -70,9 +70,20 @@ int duration_parse(const char *text, uint64_t *ret_ns, struct error *error) {
     return 0;
 }
 
+static uint64_t round_to_three_digits(uint64_t value) {
+    uint64_t step = 1;
+
+    while (value / step >= 1000)
+        step *= 10;
+    return (value + step / 2) / step * step;
+}
+
 struct duration_text duration_format(uint64_t ns) {
     struct duration_text result = {"0s"};
 
+    /* Before the unit is chosen, since rounding can carry into the next. */
+    if (ns < NS_PER_MINUTE)
+        ns = round_to_three_digits(ns);
     for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
         const struct unit *unit = &units[i];
         if (ns < unit->ns)
@@ -82,7 +93,7 @@ struct duration_text duration_format(uint64_t ns) {
             snprintf(result.text, sizeof(result.text), "%" PRIu64 "%s%" PRIu64 "%s", ns / unit->ns,
                      unit->spellings[0], rest, unit[1].spellings[0]);
         else
-            snprintf(result.text, sizeof(result.text), "%.3g%s",
+            snprintf(result.text, sizeof(result.text), "%g%s",
                      unit->ns > NS_PER_SECOND ? (double)(uint64_t)(ns / unit->ns)
                                               : (double)ns / (double)unit->ns,
                      unit->spellings[0]);

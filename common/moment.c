@@ -129,6 +129,12 @@ static size_t local_instants(const struct tm *fields, time_t instants[2]) {
     return count;
 }
 
+/* For a time that the local clock skips: an instant within the size of the skip. */
+static time_t nearest_instant(struct tm fields) {
+    fields.tm_isdst = 1;
+    return mktime(&fields);
+}
+
 static void move_to_previous_day(struct tm *fields) {
     fields->tm_mday--;
     timegm(fields);
@@ -148,7 +154,7 @@ int moment_parse_local(const char *text, uint64_t now_ns, uint64_t *ret_ns, stru
         return 0;
 
     size_t count = local_instants(&fields, instants);
-    if (!dated && count > 0 && instants[0] > now) {
+    if (!dated && (count > 0 ? instants[0] : nearest_instant(fields)) > now) {
         move_to_previous_day(&fields);
         count = local_instants(&fields, instants);
     }

@@ -78,13 +78,14 @@ int parse_size(const char *text, uint64_t min, uint64_t max, uint64_t *ret, stru
     static const char *const units[][3] = {
         {"", "b", "bytes"}, {"k", "kb", "kib"}, {"m", "mb", "mib"}, {"g", "gb", "gib"}};
     const char *unit = skip_spaces(text);
-    long double bytes;
+    long double amount;
 
-    if (parse_decimal_prefix(&unit, &bytes)) {
-        for (size_t power = 0; power < ARRAY_SIZE(units); power++, bytes *= 1024) {
+    if (parse_decimal_prefix(&unit, &amount)) {
+        for (size_t power = 0; power < ARRAY_SIZE(units); power++) {
             size_t spelling;
             if (parse_choice(unit, units[power], ARRAY_SIZE(units[0]), &spelling, error) < 0)
                 continue;
+            const long double bytes = amount * (1 << (10 * power));
             if (bytes < (long double)min || bytes > (long double)max)
                 return error_set(error, -EINVAL,
                                  "'%.64s' is outside %" PRIu64 "K to %" PRIu64
