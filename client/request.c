@@ -20,8 +20,10 @@ int request_init(struct request *request, const struct options *options, const c
         .target = strdup(route),
         .timeout_seconds = REQUEST_TIMEOUT_SECONDS,
     };
-    int r = request->target ? 0 : error_set_oom(error);
+    if (!request->target)
+        return error_set_oom(error);
 
+    int r = 0;
     for (size_t i = 0; r == 0 && i < options->count; i++) {
         const struct option_value *value = &options->values[i];
         if (value->flag->parameter)

@@ -37,9 +37,8 @@ static void print_heading(const struct rendering *rendering) {
     const double from = json_get_number(rendering->reply, "from");
     const double to = json_get_number(rendering->reply, "to");
 
-    layout_paragraph(rendering->out, rendering->view->width,
-                     "%s to %s (%s), in %% of one CPU and events a second", figure_time(from).text,
-                     figure_time(to).text, figure_duration(to - from).text);
+    layout_paragraph(rendering->out, rendering->view->width, "%s to %s (%s); 100%% is one CPU",
+                     figure_time(from).text, figure_time(to).text, figure_duration(to - from).text);
 }
 
 static const char *row_path(const struct rendering *rendering, size_t index) {
@@ -107,7 +106,7 @@ static int print_cgroups(struct rendering *rendering) {
         reasons_add(&hidden, "more cgroups", "see them with --once");
     for (size_t i = 0; i < rendering->column_count; i++)
         if (!table_shows_column(&table, 1 + i))
-            reasons_add(&hidden, rendering->columns[i].title, "widen the terminal, or pipe");
+            reasons_add(&hidden, rendering->columns[i].title, "widen, or pipe to cat");
     reasons_print(&hidden, rendering->out, rendering->view->width, sizeof("No room for"),
                   "No room for");
     return 0;

@@ -2,6 +2,7 @@
 unit_tests = []
 
 subdir('client')
+subdir('common')
 subdir('perf')
 
 foreach unit : unit_tests
