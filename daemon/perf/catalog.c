@@ -128,9 +128,11 @@ int catalog_each_at(const char *pmu_directory, const char *match, catalog_fn cal
     /* libpfm4 goes by the CPU's model, also in a virtual machine that has none of its counters. */
     listing.kind = "model";
     if (pmus.core_count > 0)
-        model_each(MODEL_CORE, emit_if_wanted, &listing);
-    if (has_uncore(&pmus) && strcasestr(listing.match, "unc"))
-        model_each(MODEL_UNCORE, emit_if_wanted, &listing);
+        r = model_each(MODEL_CORE, emit_if_wanted, &listing);
+    if (r == 0 && has_uncore(&pmus) && strcasestr(listing.match, "unc"))
+        r = model_each(MODEL_UNCORE, emit_if_wanted, &listing);
+    if (r < 0)
+        return r;
 
     listing.kind = "tracepoint";
     r = listing.stopped ? 0 : tracepoint_each(emit_if_wanted, &listing);

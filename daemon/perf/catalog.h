@@ -18,8 +18,8 @@ struct catalog_entry {
 typedef bool (*catalog_fn)(const struct catalog_entry *entry, void *context);
 
 /* `match` is a glob if it has *, ? or [, and else a substring. It is tried in any letter case on
- * the name, alias and kind; NULL matches all. libpfm4's uncore events, of which a server has tens
- * of thousands, are listed only if `match` holds "unc". Returns 0 or -errno. */
+ * the name and alias, and a kind's name selects that kind. NULL matches all. libpfm4's thousands of
+ * uncore events are listed only if `match` holds "unc". Returns 0 or -errno. */
 int catalog_each(const char *match, catalog_fn callback, void *context);
 /* The same, with another directory in place of /sys/bus/event_source/devices. */
 int catalog_each_at(const char *pmu_directory, const char *match, catalog_fn callback,

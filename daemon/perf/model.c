@@ -3,10 +3,12 @@
 /* After <linux/perf_event.h>, or libpfm4 brings in its own older copy. */
 #include <perfmon/pfmlib_perf_event.h>
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/array.h"
 #include "daemon/perf/event.h"
 
 static bool library_ready(void) {
@@ -87,38 +89,89 @@ const char *model_find_elsewhere(const char *name) {
     return NULL;
 }
 
-static bool list_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
-                       event_name_fn callback, void *context) {
-    const bool qualified = pmu->type == PFM_PMU_TYPE_UNCORE;
-    char name[EVENT_NAME_MAX + 1];
-    bool has_masks = false;
+/* The strings are those of libpfm4's static tables. */
+struct model_name {
+    const char *pmu; /* NULL where the name needs none */
+    const char *event;
+    const char *mask; /* or NULL */
+    const char *description;
+};
 
-    const int length = snprintf(name, sizeof(name), "%s%s%s", qualified ? pmu->name : "",
-                                qualified ? "::" : "", event->name);
-    for (int i = 0; i < event->nattrs && (size_t)length < sizeof(name); i++) {
-        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
-        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
-            mask.type != PFM_ATTR_UMASK)
-            continue;
+/* libpfm4 takes tens of milliseconds to walk its unit masks, so it is asked only once. */
+struct model_names {
+    struct model_name *names;
+    size_t count;
+    size_t capacity;
+    bool complete;
+};
 
-        has_masks = true;
-        snprintf(name + length, sizeof(name) - (size_t)length, ":%s", mask.name);
-        if (!callback(name, mask.desc ? mask.desc : "", context))
-            return false;
-    }
-    return has_masks || callback(name, event->desc ? event->desc : "", context);
+static int remember(struct model_names *known, struct model_name name) {
+    if (ARRAY_RESERVE(known->names, known->capacity, known->count + 1) < 0)
+        return -ENOMEM;
+    known->names[known->count++] = name;
+    return 0;
 }
 
-void model_each(enum model_scope scope, event_name_fn callback, void *context) {
-    const pfm_pmu_type_t type = scope == MODEL_CORE ? PFM_PMU_TYPE_CORE : PFM_PMU_TYPE_UNCORE;
+static int remember_event(struct model_names *known, const char *pmu,
+                          const pfm_event_info_t *event) {
+    const size_t count_before = known->count;
+
+    for (int i = 0; i < event->nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
+        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK &&
+            remember(known, (struct model_name){pmu, event->name, mask.name, mask.desc}) < 0)
+            return -ENOMEM;
+    }
+    if (known->count > count_before)
+        return 0;
+    return remember(known, (struct model_name){pmu, event->name, NULL, event->desc});
+}
+
+/* Whether it is one of skx_unc_cha1 to skx_unc_cha27, say, which only repeat skx_unc_cha0. */
+static bool is_later_box(const char *pmu) {
+    const char *number = pmu + strlen(pmu);
+
+    while (number > pmu && isdigit((unsigned char)number[-1]))
+        number--;
+    return number[0] != '\0' && strcmp(number, "0") != 0;
+}
+
+static int remember_scope(struct model_names *known, enum model_scope scope) {
+    const bool core = scope == MODEL_CORE;
     pfm_pmu_info_t pmu;
     pfm_event_info_t event;
 
+    known->count = 0;
     for (int id = PFM_PMU_NONE; library_ready() && id < PFM_PMU_MAX; id++) {
-        if (!get_pmu(id, &pmu) || !pmu.is_present || pmu.type != type)
+        if (!get_pmu(id, &pmu) || !pmu.is_present ||
+            pmu.type != (core ? PFM_PMU_TYPE_CORE : PFM_PMU_TYPE_UNCORE) ||
+            (!core && is_later_box(pmu.name)))
             continue;
         for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index))
-            if (get_event(index, &event) && !list_event(&pmu, &event, callback, context))
-                return;
+            if (get_event(index, &event) &&
+                remember_event(known, core ? NULL : pmu.name, &event) < 0)
+                return -ENOMEM;
     }
+    known->complete = true;
+    return 0;
+}
+
+int model_each(enum model_scope scope, event_name_fn callback, void *context) {
+    static struct model_names by_scope[MODEL_UNCORE + 1];
+    struct model_names *known = &by_scope[scope];
+    char text[EVENT_NAME_MAX + 1];
+
+    if (!known->complete && remember_scope(known, scope) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < known->count; i++) {
+        const struct model_name *name = &known->names[i];
+
+        snprintf(text, sizeof(text), "%s%s%s%s%s", name->pmu ? name->pmu : "",
+                 name->pmu ? "::" : "", name->event, name->mask ? ":" : "",
+                 name->mask ? name->mask : "");
+        if (!callback(text, name->description ? name->description : "", context))
+            break;
+    }
+    return 0;
 }

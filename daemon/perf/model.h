@@ -17,5 +17,6 @@ const char *model_find_elsewhere(const char *name);
 
 enum model_scope { MODEL_CORE, MODEL_UNCORE };
 
-/* Lists this machine's events, as "EVENT:UMASK" where they have unit masks. */
-void model_each(enum model_scope scope, event_name_fn callback, void *context);
+/* Lists this machine's events, as "EVENT:UMASK" where they have unit masks. Of several like uncore
+ * boxes, only the first is listed. Returns 0, also if stopped, or -ENOMEM. */
+int model_each(enum model_scope scope, event_name_fn callback, void *context);

@@ -61,8 +61,8 @@ int pmu_list_load(struct pmu_list *ret, const char *directory) {
         list.core_count += pmu->core;
     }
     array_sort(list.pmus, list.count, sizeof(*list.pmus), compare_names);
-    *ret = list;
-    list = (struct pmu_list){0};
+    *ret = (struct pmu_list){MOVE(list.pmus), list.count, list.core_count};
+    list.count = 0;
     return 0;
 }
 
