@@ -14,9 +14,9 @@
 
 struct builder {
     union {
+        uint8_t bytes[2048];
         struct perf_event_header header;
         uint64_t words[256];
-        uint8_t bytes[2048];
     };
     uint64_t entropy; /* chooses the variable parts */
 };
@@ -25,7 +25,9 @@ static void start(struct builder *builder, uint32_t type, uint16_t misc) {
     builder->header = (struct perf_event_header){type, misc, sizeof(builder->header)};
 }
 
-static inline void *put(struct builder *builder, const void *bytes, size_t size) {
+/* Inlined into a sanitized build, GCC 12 takes the whole union for its header, and warns. */
+__attribute__((noinline)) static void *put(struct builder *builder, const void *bytes,
+                                           size_t size) {
     void *at = builder->bytes + builder->header.size;
 
     builder->header.size = (uint16_t)(builder->header.size + size);
