@@ -24,7 +24,7 @@ struct rendering {
     const json_object *reply;
     const json_object *rows;
     size_t row_count; /* how many of `rows` are shown */
-    double seconds;   /* of the span, less its gaps */
+    double seconds;   /* of the whole span: the amounts include what was done in its gaps */
     const struct top_column *columns;
     size_t column_count;
     FILE *out;
@@ -122,7 +122,8 @@ static void print_notes(struct rendering *rendering) {
     if (!(rendering->seconds > 0))
         layout_paragraph(out, width, "Nothing was counted in this span; wait, or widen --since.");
     else if (gap_seconds > 0)
-        layout_paragraph(out, width, "Gap: %s of the span went uncounted; rates are of the rest.",
+        layout_paragraph(out, width,
+                         "Gap: %s with the daemon or the machine at a standstill, averaged in.",
                          figure_duration(gap_seconds).text);
     if (lost > 0)
         layout_paragraph(out, width, "Lost records: %s; figures may be too low.",
@@ -211,8 +212,7 @@ int top_view_render(const struct top_view *view, const json_object *reply, struc
         .reply = reply,
         .rows = json_get(reply, "cgroups"),
         .row_count = json_length(json_get(reply, "cgroups")),
-        .seconds = json_get_number(reply, "to") - json_get_number(reply, "from") -
-                   fmax(json_get_number(reply, "gap_seconds"), 0),
+        .seconds = json_get_number(reply, "to") - json_get_number(reply, "from"),
         .least_coverage = NAN,
     };
 

@@ -104,7 +104,8 @@ _event_*/s*
 	The cgroup is gone; the row shows what it did in the span.
 
 *Gap*
-	The daemon did not count for part of the span. Rates are of the rest.
+	The daemon or the machine stood still for part of the span. Rates are averages
+	over the whole span, gap included.
 
 *Lost records*
 	The kernel's buffers overflowed, so figures may be too low.

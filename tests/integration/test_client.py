@@ -211,7 +211,7 @@ def test_piped_top(daemon, client, subtree, start_actor):
     text = output(client.run("top", "--cgroup", subtree.name, *flags))
     assert "\033" not in text
     row = next(line.split() for line in text.splitlines() if line.startswith(busy.path))
-    seconds = span["to"] - span["from"] - span["gap_seconds"]
+    seconds = span["to"] - span["from"]
     assert float(row[1]) == pytest.approx(100 * busy.cpu_seconds() / seconds, rel=0.03, abs=0.1)
     assert ["actor", str(actor.pid)] in [line.split()[:2] for line in text.splitlines()]
 

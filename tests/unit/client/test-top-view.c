@@ -7,7 +7,7 @@
 #include "tests/unit/unit.h"
 
 static const char big_machine[] =
-    "{'from': 100, 'to': 112, 'gap_seconds': 2, 'lost_records': 7, 'samples': 400,"
+    "{'from': 100, 'to': 110, 'gap_seconds': 2, 'lost_records': 7, 'samples': 400,"
     " 'cgroups': ["
     "  {'path': '/', 'name': '/', 'coverage': {'cycles': 0.5},"
     "   'metrics': {'cpu_seconds': 1280, 'wait_seconds': 0.63, 'context_switches': 9120,"
