@@ -1,9 +1,9 @@
 #include "common/json.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "common/clock.h"
+#include "common/number.h"
 
 static bool spoiled;
 
@@ -72,12 +72,9 @@ void json_set_double(json_object *parent, const char *key, double value) {
 }
 
 void json_set_seconds(json_object *parent, const char *key, uint64_t ns) {
-    char text[32];
-    int length = snprintf(text, sizeof(text), "%" PRIu64 ".%09" PRIu64, ns / NS_PER_SECOND,
-                          ns % NS_PER_SECOND);
+    char text[NUMBER_TEXT_MAX];
 
-    while (text[length - 1] == '0' && text[length - 2] != '.')
-        text[--length] = '\0';
+    *number_put_seconds(text, ns) = '\0';
     attach_new(parent, key, json_object_new_double_s(ns_to_seconds(ns), text));
 }
 

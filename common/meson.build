@@ -8,6 +8,7 @@ common_lib = static_library(
     'json.c',
     'log.c',
     'moment.c',
+    'number.c',
     'parse.c',
     'suggest.c',
     'text.c',

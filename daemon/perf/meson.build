@@ -2,6 +2,7 @@ daemon_sources += files(
   'catalog.c',
   'event.c',
   'generic.c',
+  'merge.c',
   'model.c',
   'modifier.c',
   'open.c',

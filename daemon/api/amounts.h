@@ -1,0 +1,15 @@
+/* The store's values as the JSON routes write them. */
+#pragma once
+
+#include "common/json.h"
+#include "daemon/store/summary.h"
+
+/* Seconds or events, or null. */
+void json_set_amount(json_object *parent, const char *key, const struct metric *metric,
+                     struct amount amount);
+
+/* Fills an object with pid, comm, cgroup and samples from a cell of a summary's processes. */
+void json_describe_process(json_object *object, const struct store *store, const struct cell *cell);
+
+/* Whether that cell's process is still known by name. */
+bool process_is_named(const struct store *store, const struct cell *cell);

@@ -1,0 +1,26 @@
+/* The query parameters that several routes share. Each function returns 0, or fails the request. */
+#pragma once
+
+#include "daemon/api/request.h"
+
+/* Reads the query string, and refuses any name that is not in the NULL-terminated list. */
+int parameters_parse(struct request *request, const char *const *known);
+
+/* NULL if it was not given. */
+const char *parameter_get(const struct request *request, const char *name);
+
+/* Leaves *value as it is if it was not given. */
+int parameter_unsigned(struct request *request, const char *name, uint64_t min, uint64_t max,
+                       uint64_t *value);
+
+/* From `cgroup` or `cgroup_of`; the root without either. */
+int parameter_cgroup(struct request *request, const struct cgroup **ret);
+
+/* The same from the two texts, either or both of which are NULL. */
+int request_find_cgroup(struct request *request, const char *name, const char *pid,
+                        const struct cgroup **ret);
+
+/* From `since` and `until`, on the steady clock. Without `since` the span is `default_ns` long.
+ * It is sure to overlap `history`. */
+int parameter_span(struct request *request, const struct history *history, uint64_t default_ns,
+                   struct span *ret);

@@ -1,0 +1,57 @@
+/* One HTTP request, as a route sees it: its parameters, and the ways to answer. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+
+#include "common/json.h"
+#include "daemon/collect/collector.h"
+
+/* What the routes read. All of it is borrowed from the daemon. */
+struct api {
+    struct event_base *base;
+    const struct store *store;
+    const struct collector *collector;
+    const struct steady_clock *clock;
+    uint64_t started_ns;
+};
+
+struct connection;
+
+struct request {
+    const struct api *api;
+    struct connection *connection;
+    struct evhttp_request *http;
+    struct evkeyvalq parameters;
+    uint64_t now_ns;         /* on the steady clock */
+    int64_t clock_offset_ns; /* wall time minus steady time */
+    struct error error;
+    enum api_error {
+        API_BAD_PARAMETER,
+        API_FORBIDDEN,
+        API_NO_SUCH_ROUTE,
+        API_NO_SUCH_CGROUP,
+        API_NO_SUCH_PROCESS,
+        API_METHOD_NOT_ALLOWED,
+        API_AMBIGUOUS_CGROUP,
+        API_BEYOND_HISTORY,
+        API_TOO_MANY,
+        API_OUT_OF_MEMORY,
+    } error_kind;
+};
+
+/* A route answers and returns 0, or returns what one of these does and leaves that to its caller.
+ */
+__attribute__((format(printf, 3, 4))) int request_fail(struct request *request, enum api_error kind,
+                                                       const char *format, ...);
+int request_fail_oom(struct request *request);
+/* For a message that a parser has left in request->error. */
+int request_fail_parameter(struct request *request, const char *name);
+
+void request_send_error(struct request *request);
+int request_send_json(struct request *request, json_object *document);
+
+/* Writes a steady time as Unix seconds. */
+void json_set_time(json_object *parent, const char *key, uint64_t steady_ns,
+                   int64_t clock_offset_ns);

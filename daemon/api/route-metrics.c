@@ -1,0 +1,134 @@
+/* GET /metrics: the totals of every cgroup, and the daemon's own health, for Prometheus. */
+
+#include <errno.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "daemon/api/prometheus.h"
+#include "daemon/api/routes.h"
+#include "daemon/api/stream.h"
+#include "daemon/host/process.h"
+
+#define REMOVED_SHOWN_NS (5 * NS_PER_MINUTE)
+#define EVENTS_FAMILY "perfwatch_cgroup_events_total"
+
+/* The format wants each family in one run, so a scrape goes through the cgroups once a metric. */
+struct scrape {
+    const struct api *api;
+    uint64_t *serials;
+    size_t count;
+    unsigned metric;
+    size_t next;
+    bool described_events;
+};
+
+static void scrape_free(void *state) {
+    struct scrape *scrape = state;
+
+    free(scrape->serials);
+    free(scrape);
+}
+
+DEFINE_CLEANUP(struct scrape *, scrape_free)
+
+static int write_health(const struct api *api, struct evbuffer *out) {
+    const struct collector_status status = collector_status(api->collector);
+    const struct store *store = api->store;
+    struct usage usage = {0};
+    const bool has_usage = process_read_usage(getpid(), &usage) == 0;
+    const struct {
+        const char *name;
+        const char *help;
+        uint64_t value;
+        bool known;
+    } series[] = {
+        {"perfwatch_lost_records_total", "Records that were lost before they could be counted.",
+         store->lost_records, true},
+        {"perfwatch_throttled_records_total", "Times that the kernel throttled the sampler.",
+         status.throttled_records, true},
+        {"perfwatch_tick_delay_seconds", "How late the last tick was.", status.tick_delay_ns, true},
+        {"perfwatch_cgroups", "Living cgroups.", store->tree.living_count, true},
+        {"perfwatch_history_bytes", "Memory that history takes.",
+         history_memory_bytes(store->history), true},
+        {"perfwatch_cpu_seconds_total", "The daemon's own CPU time.", usage.cpu_ns, has_usage},
+        {"perfwatch_resident_memory_bytes", "The daemon's own memory.", usage.memory_bytes,
+         has_usage},
+        {"perfwatch_open_descriptors", "The daemon's open files.", usage.descriptors, has_usage},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(series); i++)
+        if (series[i].known && (prometheus_describe(out, series[i].name, series[i].help) < 0 ||
+                                prometheus_sample(out, series[i].name, NULL, series[i].value,
+                                                  strstr(series[i].name, "_seconds")) < 0))
+            return -ENOMEM;
+
+    const struct label build[] = {{"version", PERFWATCH_VERSION}, {"engine", status.engine}, {0}};
+    if (prometheus_describe(out, "perfwatch_build_info", "The version and the engine in use.") < 0)
+        return -ENOMEM;
+    return prometheus_sample(out, "perfwatch_build_info", build, 1, false);
+}
+
+/* Returns STREAM_DONE when it is through with the current metric. */
+static int write_metric(struct scrape *scrape, struct evbuffer *out) {
+    const struct store *store = scrape->api->store;
+    const struct metric *metric = &store->metrics.metrics[scrape->metric];
+    const bool is_event = scrape->metric >= METRIC_CYCLES;
+    char name[64] = EVENTS_FAMILY;
+
+    if (!metric->listed || metric->unavailable)
+        return STREAM_DONE;
+    if (!is_event)
+        snprintf(name, sizeof(name), "perfwatch_cgroup_%s_total", metric->name);
+    if (scrape->next == 0 && !scrape->described_events &&
+        prometheus_describe(out, name, is_event ? "Perf events, scaled." : metric->help) < 0)
+        return -ENOMEM;
+    scrape->described_events = is_event;
+
+    while (scrape->next < scrape->count) {
+        const struct cgroup *cgroup =
+            tree_find_serial(&store->tree, scrape->serials[scrape->next++]);
+        const struct amount total =
+            cgroup ? cgroup_total(cgroup, scrape->metric) : (struct amount){0};
+        if (!total.known)
+            continue;
+        const struct label labels[] = {
+            {"cgroup", cgroup->path}, {"event", is_event ? metric->name : NULL}, {0}};
+        if (prometheus_sample(out, name, labels, total.value, metric->is_time) < 0)
+            return -ENOMEM;
+        if (evbuffer_get_length(out) >= STREAM_PIECE_BYTES)
+            return STREAM_MORE;
+    }
+    return STREAM_DONE;
+}
+
+static int produce(void *state, struct evbuffer *out) {
+    struct scrape *scrape = state;
+
+    for (; scrape->metric < scrape->api->store->metrics.count; scrape->metric++, scrape->next = 0) {
+        const int progress = write_metric(scrape, out);
+        if (progress != STREAM_DONE)
+            return progress;
+    }
+    return write_health(scrape->api, out) < 0 ? -ENOMEM : STREAM_DONE;
+}
+
+static int serve(struct request *request) {
+    static const struct producer producer = {
+        .produce = produce,
+        .free = scrape_free,
+        .content_type = "text/plain; version=0.0.4; charset=utf-8",
+        .negotiate_gzip = true,
+    };
+    const struct tree *tree = &request->api->store->tree;
+
+    CLEANUP(scrape_freep) struct scrape *scrape = calloc(1, sizeof(*scrape));
+    if (!scrape || !(scrape->serials = calloc(HASH_COUNT(tree->by_serial) + 1, sizeof(uint64_t))))
+        return request_fail_oom(request);
+    scrape->api = request->api;
+    for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next)
+        if (cgroup->removed_ns == 0 || cgroup->removed_ns + REMOVED_SHOWN_NS > request->now_ns)
+            scrape->serials[scrape->count++] = cgroup->serial;
+    return stream_start(request, &producer, MOVE(scrape), NULL);
+}
+
+const struct route route_metrics = {"/metrics", EVHTTP_REQ_GET, (const char *const[]){NULL}, serve};

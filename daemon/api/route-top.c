@@ -1,0 +1,214 @@
+/* GET /v1/top: a cgroup and its descendants over a span, with the hottest processes. */
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "common/parse.h"
+#include "daemon/api/amounts.h"
+#include "daemon/api/parameters.h"
+#include "daemon/api/routes.h"
+#include "daemon/api/stream.h"
+
+#define DEFAULT_SPAN_NS (5 * NS_PER_SECOND)
+#define PROCESSES_LISTED 20
+#define SORT_BY_PATH (-1)
+
+struct ranked {
+    struct amount key;
+    const char *path; /* only while sorting */
+    const struct summary_row *row;
+};
+
+struct top {
+    const struct store *store;
+    struct summary summary;
+    struct ranked *ranking;
+    size_t count;
+    size_t next;
+    bool wrote_one;
+    struct evbuffer *head;
+};
+
+static void top_free(void *state) {
+    struct top *top = state;
+
+    summary_deinit(&top->summary);
+    free(top->ranking);
+    if (top->head)
+        evbuffer_free(top->head);
+    free(top);
+}
+
+DEFINE_CLEANUP(struct top *, top_free)
+
+static int compare_ranked(const void *left, const void *right) {
+    const struct ranked *a = left;
+    const struct ranked *b = right;
+
+    if (a->key.known != b->key.known)
+        return COMPARE(b->key.known, a->key.known);
+    return a->key.value != b->key.value ? COMPARE(b->key.value, a->key.value)
+                                        : strcmp(a->path, b->path);
+}
+
+static int rank(struct top *top, int sort, uint64_t limit) {
+    const struct summary *summary = &top->summary;
+
+    top->ranking = calloc(summary->row_count, sizeof(*top->ranking));
+    if (!top->ranking)
+        return -ENOMEM;
+    for (size_t i = 0; i < summary->row_count; i++) {
+        const struct summary_row *row = &summary->rows[i];
+        const struct cgroup *cgroup = tree_find_serial(&top->store->tree, row->serial);
+        top->ranking[i] = (struct ranked){.path = cgroup->path, .row = row};
+        if (sort != SORT_BY_PATH)
+            top->ranking[i].key = store_amount(top->store, cgroup, row->tally, (unsigned)sort,
+                                               summary->extent.span.from_ns);
+    }
+    array_sort(top->ranking, summary->row_count, sizeof(*top->ranking), compare_ranked);
+    top->count = MIN(summary->row_count, limit);
+    return 0;
+}
+
+static void describe_row(json_object *object, const struct top *top, const struct cgroup *cgroup,
+                         const union tally *tally) {
+    const struct metric_table *table = &top->store->metrics;
+    const uint64_t from_ns = top->summary.extent.span.from_ns;
+    const char *reason = cgroup_unknown_reason(cgroup, from_ns);
+    json_object *coverage = NULL;
+
+    json_set_string(object, "path", cgroup->path);
+    json_set_string(object, "name", cgroup->name);
+    json_set_bool(object, "removed", cgroup->removed_ns > 0);
+    json_object *metrics = json_set_object(object, "metrics");
+    for (unsigned i = 0; i < table->count; i++) {
+        const struct metric *metric = &table->metrics[i];
+        if (!metric->listed)
+            continue;
+        const struct amount amount = store_amount(top->store, cgroup, tally, i, from_ns);
+        json_set_amount(metrics, metric->name, metric, amount);
+        if (amount.coverage == 1 || reason || metric_unknown_reason(metric, from_ns))
+            continue;
+        coverage = coverage ? coverage : json_set_object(object, "coverage");
+        json_set_double(coverage, metric->name, amount.coverage);
+    }
+    if (reason)
+        json_set_string(object, "unavailable", reason);
+}
+
+static int produce(void *state, struct evbuffer *out) {
+    struct top *top = state;
+
+    if (evbuffer_add_buffer(out, top->head) < 0)
+        return -ENOMEM;
+    for (; top->next < top->count; top->next++) {
+        if (evbuffer_get_length(out) >= STREAM_PIECE_BYTES)
+            return STREAM_MORE;
+        const struct summary_row *row = top->ranking[top->next].row;
+        const struct cgroup *cgroup = tree_find_serial(&top->store->tree, row->serial);
+        if (!cgroup)
+            continue;
+
+        CLEANUP(json_object_putp) json_object *object = json_document_new();
+        describe_row(object, top, cgroup, row->tally);
+        if (stream_add_text(out, top->wrote_one ? "," : "") < 0 || stream_add_json(out, object) < 0)
+            return -ENOMEM;
+        top->wrote_one = true;
+    }
+    return stream_add_text(out, "]}\n") < 0 ? -ENOMEM : STREAM_DONE;
+}
+
+static void describe_processes(json_object *array, const struct top *top) {
+    const struct cell_list *processes = &top->summary.processes;
+
+    for (size_t i = 0, listed = 0; i < processes->count && listed < PROCESSES_LISTED; i++) {
+        if (process_is_named(top->store, &processes->cells[i])) {
+            json_describe_process(json_set_object(array, NULL), top->store, &processes->cells[i]);
+            listed++;
+        }
+    }
+}
+
+static int write_head(struct top *top, const struct request *request, const struct cgroup *cgroup) {
+    const struct collector_status status = collector_status(request->api->collector);
+    const struct metric_table *table = &top->store->metrics;
+    const struct summary *summary = &top->summary;
+    const struct span span = summary->extent.span;
+    CLEANUP(json_object_putp) json_object *head = json_document_new();
+
+    json_set_time(head, "from", span.from_ns, request->clock_offset_ns);
+    json_set_time(head, "to", span.to_ns, request->clock_offset_ns);
+    json_set_string(head, "cgroup", cgroup->path);
+    json_set_seconds(head, "gap_seconds", span.to_ns - span.from_ns - summary->extent.covered_ns);
+    json_set_uint(head, "lost_records", summary->lost_records);
+
+    json_object *unavailable = json_set_object(head, "unavailable");
+    for (unsigned i = 0; i < table->count; i++) {
+        const char *reason = metric_unknown_reason(&table->metrics[i], span.from_ns);
+        if (table->metrics[i].listed && reason)
+            json_set_string(unavailable, table->metrics[i].name, reason);
+    }
+
+    json_set_uint(head, "sample_hz", status.sample_hz);
+    if (status.sampler_unavailable && summary->samples == 0) {
+        json_set_string(unavailable, "processes", status.sampler_unavailable);
+        json_set_null(head, "samples");
+        json_set_null(head, "processes");
+    } else {
+        json_set_uint(head, "samples", summary->samples);
+        describe_processes(json_set_array(head, "processes"), top);
+    }
+
+    top->head = evbuffer_new();
+    return top->head ? stream_open_json_array(top->head, head, "cgroups") : -ENOMEM;
+}
+
+static int parameter_sort(struct request *request, int *ret) {
+    const char *text = parameter_get(request, "sort");
+
+    if (text && (words_equal(text, "path") || words_equal(text, "name"))) {
+        *ret = SORT_BY_PATH;
+        return 0;
+    }
+    *ret =
+        text ? metric_table_find(&request->api->store->metrics, text, &request->error) : METRIC_CPU;
+    if (*ret < 0)
+        return request_fail(request, API_BAD_PARAMETER, "sort: %s, path", request->error.message);
+    return 0;
+}
+
+static int serve(struct request *request) {
+    static const struct producer producer = {
+        .produce = produce, .free = top_free, .content_type = "application/json"};
+    const struct store *store = request->api->store;
+    const struct cgroup *cgroup;
+    uint64_t limit = UINT32_MAX;
+    uint64_t depth = UINT32_MAX;
+    struct span span;
+    int sort;
+
+    if (parameter_unsigned(request, "limit", 1, UINT32_MAX, &limit) < 0 ||
+        parameter_unsigned(request, "depth", 0, UINT32_MAX, &depth) < 0 ||
+        parameter_sort(request, &sort) < 0 ||
+        parameter_span(request, store->history, DEFAULT_SPAN_NS, &span) < 0 ||
+        parameter_cgroup(request, &cgroup) < 0)
+        return -EINVAL;
+
+    CLEANUP(top_freep) struct top *top = calloc(1, sizeof(*top));
+    if (!top)
+        return request_fail_oom(request);
+    top->store = store;
+    if (summary_init(&top->summary, store, cgroup, (unsigned)depth, span) < 0 ||
+        rank(top, sort, limit) < 0 || write_head(top, request, cgroup) < 0)
+        return request_fail_oom(request);
+    return stream_start(request, &producer, MOVE(top), NULL);
+}
+
+const struct route route_top = {
+    "/v1/top",
+    EVHTTP_REQ_GET,
+    (const char *const[]){"cgroup", "cgroup_of", "since", "until", "sort", "limit", "depth", NULL},
+    serve,
+};

@@ -1,0 +1,475 @@
+/* Charges each slice of CPU time to a cgroup, at a cost that does not depend on how many there are.
+ *
+ * The hook runs at every context switch with interrupts off, so it calls no helper on its usual
+ * path and never allocates. Times and faults are differences of the scheduler's own counters, which
+ * is why they agree with cpu.stat and /proc. A CPU's state is changed only on that CPU, by the hook
+ * or by a program that cannot interleave with it; the exceptions say so. */
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "daemon/bpf/kernel.h"
+#include "daemon/bpf/shared.h"
+
+char LICENSE[] SEC("license") = "GPL";
+
+#define PID_BITS 22
+#define TASK_NOTE_BITS 16
+#define LIFECYCLE_RING_BYTES (1 << 20)
+
+/* Set by the loader. The verifier removes the code that they rule out. */
+const volatile __u32 cpu_count = 1;
+const volatile __u32 counter_count = 0;
+const volatile __s32 hierarchy_id = 0;
+const volatile __u32 controller_index = 0; /* of a controller in that hierarchy, on v1 */
+const volatile __u64 root_cgroup_id = 1;
+
+__u64 lifecycle_lost = 0;
+__u64 peeked_cgroup_id = 0;
+__u64 peeked_amounts[SLOT_AMOUNTS] = {0};
+
+/* A task's own counters at one instant. */
+struct task_usage {
+    __u64 cpu_ns;
+    __u64 minor_faults;
+    __u64 major_faults;
+};
+
+struct cpu_state {
+    /* The running slice. */
+    __u64 cgroup_id;
+    __u64 task;
+    __u32 pid;
+    __u32 slot;
+    struct task_usage start;
+
+    /* Written from other CPUs. A race costs at most the right split of one slice. */
+    __u32 flush_wanted;
+    __u32 moved_pid;
+    struct task_usage moved_at;
+
+    __u32 next_victim;
+    __u64 slot_owners[SLOT_COUNT];
+    struct counter_reading counters[COUNTERS_MAX];
+};
+
+/* What a task had accumulated when it last got a CPU, on whichever CPU that was: the difference
+ * includes the wait and the migrations that it brings along. Task storage would allocate under the
+ * run queue's lock, so this is a fixed table by pid. If another task has taken the entry, only the
+ * wait on the present CPU is known. */
+struct task_note {
+    __u32 owner;
+    __u32 migrations;
+    __u64 wait_ns;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct slot));
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1 << TASK_NOTE_BITS);
+    __type(key, __u32);
+    __type(value, struct task_note);
+} task_notes SEC(".maps");
+
+struct perf_event_array {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} rings SEC(".maps"), counters SEC(".maps");
+
+/* One ring for all CPUs, because the order of these records matters. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, LIFECYCLE_RING_BYTES);
+} lifecycle SEC(".maps");
+
+/* The CPU that a program runs on. */
+struct here {
+    void *context;
+    __u32 cpu;
+    struct cpu_state *state;
+};
+
+static __always_inline struct cpu_state *state_of(__u32 cpu) {
+    return bpf_map_lookup_elem(&cpu_states, &cpu);
+}
+
+static __always_inline bool find_here(struct here *here, void *context) {
+    here->context = context;
+    here->cpu = bpf_get_smp_processor_id();
+    here->state = state_of(here->cpu);
+    return here->state;
+}
+
+static __always_inline struct slot *slot_at(const struct here *here, __u32 index) {
+    const __u32 key = here->cpu * SLOTS_PER_CPU + index;
+    return bpf_map_lookup_elem(&slots, &key);
+}
+
+/* For any task pointer. The hook reads v2 directly instead, which needs no helper. */
+static __always_inline __u64 probe_cgroup_id(const struct task_struct *task) {
+    const struct css_set *set = BPF_CORE_READ(task, cgroups);
+    const struct cgroup_subsys_state *state = NULL;
+
+    if (hierarchy_id == 0)
+        return BPF_CORE_READ(set, dfl_cgrp, kn, id);
+    bpf_probe_read_kernel(&state, sizeof(state), &set->subsys[0] + controller_index);
+    return BPF_CORE_READ(state, cgroup, kn, id);
+}
+
+static __always_inline struct task_usage probe_usage(const struct task_struct *task) {
+    return (struct task_usage){
+        BPF_CORE_READ(task, se.sum_exec_runtime),
+        BPF_CORE_READ(task, min_flt),
+        BPF_CORE_READ(task, maj_flt),
+    };
+}
+
+static __always_inline struct task_usage read_usage(const struct task_struct *task) {
+    return (struct task_usage){task->se.sum_exec_runtime, task->min_flt, task->maj_flt};
+}
+
+/* Sends a slot to the daemon and empties it. With the ring full it stays as it is. */
+static __noinline bool emit_slot(const struct here *here, __u32 index) {
+    struct slot *slot = slot_at(here, index);
+
+    if (!slot || slot->cgroup_id == CGROUP_IDLE)
+        return true;
+    if (bpf_perf_event_output(here->context, &rings, BPF_F_CURRENT_CPU, slot,
+                              SLOT_SIZE(counter_count)) != 0)
+        return false;
+    __builtin_memset(slot, 0, SLOT_SIZE(0));
+    for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++)
+        slot->counters[i] = (struct counter_reading){0};
+    return true;
+}
+
+static __noinline __u32 claim_slot(const struct here *here, __u32 first, __u64 cgroup_id) {
+    struct cpu_state *state = here->state;
+    __u32 index = first + state->next_victim++ % SLOT_WAYS;
+
+    for (__u32 way = 0; way < SLOT_WAYS; way++)
+        if (state->slot_owners[(first + way) % SLOT_COUNT] == CGROUP_IDLE)
+            index = first + way;
+    if (!emit_slot(here, index)) {
+        index = SLOT_OVERFLOW;
+        cgroup_id = root_cgroup_id;
+    } else {
+        state->slot_owners[index % SLOT_COUNT] = cgroup_id;
+    }
+
+    struct slot *slot = slot_at(here, index);
+    if (slot)
+        slot->cgroup_id = cgroup_id;
+    return index;
+}
+
+static __always_inline __u32 find_slot(const struct here *here, __u64 cgroup_id) {
+    const __u32 first =
+        (__u32)(cgroup_id * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_SET_BITS)) * SLOT_WAYS;
+
+    for (__u32 way = 0; way < SLOT_WAYS; way++)
+        if (here->state->slot_owners[first + way] == cgroup_id)
+            return first + way;
+    return claim_slot(here, first, cgroup_id);
+}
+
+static __always_inline struct slot *running_slot(const struct here *here) {
+    return here->state->cgroup_id == CGROUP_IDLE ? NULL : slot_at(here, here->state->slot);
+}
+
+/* Charges the counters' advance to the running cgroup. They are dear to read, in a guest above all,
+ * so this waits until the cgroup changes. */
+static __noinline void charge_counters(const struct here *here) {
+    struct slot *slot = running_slot(here);
+
+    for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++) {
+        struct counter_reading *last = &here->state->counters[i];
+        struct bpf_perf_event_value now;
+
+        if (bpf_perf_event_read_value(&counters, here->cpu * counter_count + i, &now,
+                                      sizeof(now)) != 0)
+            continue;
+        /* An event that was opened anew starts again from zero. */
+        if (slot && last->enabled_ns > 0 && now.enabled >= last->enabled_ns &&
+            now.counter >= last->value) {
+            slot->counters[i].value += now.counter - last->value;
+            slot->counters[i].enabled_ns += now.enabled - last->enabled_ns;
+            slot->counters[i].running_ns += now.running - last->running_ns;
+        }
+        *last = (struct counter_reading){now.counter, now.enabled, now.running};
+    }
+}
+
+static __always_inline void enter_cgroup(const struct here *here, __u64 cgroup_id) {
+    if (cgroup_id == here->state->cgroup_id)
+        return;
+    if (counter_count > 0)
+        charge_counters(here);
+    here->state->cgroup_id = cgroup_id;
+    if (cgroup_id != CGROUP_IDLE)
+        here->state->slot = find_slot(here, cgroup_id);
+}
+
+static __always_inline void add_usage(__u64 *amounts, const struct task_usage *from,
+                                      const struct task_usage *to) {
+    amounts[SLOT_CPU_NS] += to->cpu_ns - from->cpu_ns;
+    amounts[SLOT_MINOR_FAULTS] += to->minor_faults - from->minor_faults;
+    amounts[SLOT_MAJOR_FAULTS] += to->major_faults - from->major_faults;
+}
+
+/* Charges the running slice up to `now`. */
+static __always_inline struct slot *charge_until(const struct here *here,
+                                                 const struct task_usage *now) {
+    struct slot *slot = running_slot(here);
+
+    if (!slot || now->cpu_ns < here->state->start.cpu_ns)
+        return NULL;
+    add_usage(slot->amounts, &here->state->start, now);
+    here->state->start = *now;
+    return slot;
+}
+
+/* Another CPU moved the running task: the slice up to then belongs to its old cgroup. */
+static __noinline void split_moved_slice(const struct here *here) {
+    struct cpu_state *state = here->state;
+
+    if (state->moved_pid == state->pid) {
+        const struct task_usage moved_at = state->moved_at;
+        charge_until(here, &moved_at);
+        enter_cgroup(here, probe_cgroup_id((const struct task_struct *)state->task));
+    }
+    state->moved_pid = 0;
+}
+
+/* Charges the current task up to now, and lets its slice go on in the cgroup that it is in now. */
+static __noinline void checkpoint(const struct here *here) {
+    const __u64 address = bpf_get_current_task();
+    const struct task_struct *task = (const struct task_struct *)address;
+    const struct task_usage now = probe_usage(task);
+    const __u32 pid = (__u32)bpf_get_current_pid_tgid();
+    struct cpu_state *state = here->state;
+
+    if (state->task == address) {
+        if (state->moved_pid != 0)
+            split_moved_slice(here);
+        charge_until(here, &now);
+    }
+    state->task = address;
+    state->pid = pid;
+    state->start = now;
+    enter_cgroup(here, pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
+}
+
+/* Returns 0, or 1 if the ring filled up first. Leaves the CPU between cgroups. */
+static __noinline int emit_all(const struct here *here) {
+    struct cpu_state *state = here->state;
+
+    enter_cgroup(here, CGROUP_IDLE);
+    for (__u32 index = 0; index < SLOT_COUNT; index++) {
+        if (state->slot_owners[index] == CGROUP_IDLE)
+            continue;
+        if (!emit_slot(here, index))
+            return 1;
+        state->slot_owners[index] = CGROUP_IDLE;
+    }
+    return emit_slot(here, SLOT_OVERFLOW) ? 0 : 1;
+}
+
+/* Neighbouring pids are often busy threads on different CPUs: keep them off one cache line. */
+static __always_inline struct task_note *note_of(__u32 pid) {
+    const __u32 key = (pid << 2 | (pid >> (TASK_NOTE_BITS - 2) & 3)) % (1 << TASK_NOTE_BITS);
+    return bpf_map_lookup_elem(&task_notes, &key);
+}
+
+/* The count of runs tells a task from an earlier one with the same pid. */
+static __always_inline __u32 note_owner(__u32 pid, __u64 runs) {
+    return pid | (__u32)runs << PID_BITS;
+}
+
+/* The scheduler adds the wait that ends here to run_delay just after this tracepoint. */
+static __always_inline void charge_arrival(struct slot *slot, const struct task_struct *task,
+                                           __u32 pid) {
+    const __u64 now_ns = task->se.cfs_rq->rq->clock;
+    const __u64 queued_ns = task->sched_info.last_queued;
+    const __u64 local_wait_ns = queued_ns != 0 && queued_ns < now_ns ? now_ns - queued_ns : 0;
+    const __u64 total_wait_ns = task->sched_info.run_delay + local_wait_ns;
+    const __u32 migrations = (__u32)task->se.nr_migrations;
+    const __u64 runs = task->sched_info.pcount;
+    __u64 wait_ns = local_wait_ns;
+
+    struct task_note *note = note_of(pid);
+    if (!note)
+        return;
+    if (runs == 0) {
+        wait_ns = total_wait_ns;
+        slot->amounts[SLOT_MIGRATIONS] += migrations;
+    } else if (note->owner == note_owner(pid, runs) && note->wait_ns <= total_wait_ns) {
+        wait_ns = total_wait_ns - note->wait_ns;
+        slot->amounts[SLOT_MIGRATIONS] += migrations - note->migrations;
+    }
+    *note = (struct task_note){note_owner(pid, runs + (queued_ns != 0)), migrations, total_wait_ns};
+    slot->amounts[SLOT_WAIT_NS] += wait_ns;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(const __u64 *arguments) {
+    const struct task_struct *prev = (const struct task_struct *)arguments[1];
+    const struct task_struct *next = (const struct task_struct *)arguments[2];
+    struct here here;
+
+    if (!find_here(&here, (void *)arguments))
+        return 0;
+    struct cpu_state *state = here.state;
+
+    /* A switch is sometimes missed, and then the start of this slice is unknown. */
+    if (state->task == (__u64)prev) {
+        if (state->moved_pid != 0)
+            split_moved_slice(&here);
+        const struct task_usage now = read_usage(prev);
+        struct slot *slot = charge_until(&here, &now);
+        if (slot)
+            slot->amounts[SLOT_SWITCHES]++;
+    }
+    if (state->flush_wanted) {
+        state->flush_wanted = 0;
+        emit_all(&here);
+    }
+
+    const __u32 pid = (__u32)next->pid;
+    state->task = (__u64)next;
+    state->pid = pid;
+    if (pid == 0) {
+        enter_cgroup(&here, CGROUP_IDLE);
+        return 0;
+    }
+    state->start = read_usage(next);
+    enter_cgroup(&here,
+                 hierarchy_id == 0 ? next->cgroups->dfl_cgrp->kn->id : probe_cgroup_id(next));
+    struct slot *slot = running_slot(&here);
+    if (slot)
+        charge_arrival(slot, next, pid);
+    return 0;
+}
+
+/* Run by the daemon on each CPU at the tick. Returns 1 if it must be run again after a drain. */
+SEC("raw_tp")
+int flush(void *context) {
+    struct here here;
+
+    if (!find_here(&here, context))
+        return 0;
+    checkpoint(&here);
+    const __u64 cgroup_id = here.state->cgroup_id;
+    const int more = emit_all(&here);
+    enter_cgroup(&here, cgroup_id);
+    return more;
+}
+
+/* Run by the daemon, on its own CPU, about a CPU that must not be interrupted: reports that CPU's
+ * running slice so far without changing it, and asks for a flush at its next switch. */
+SEC("raw_tp")
+int peek(const struct bpf_raw_tracepoint_args *context) {
+    struct cpu_state *state = state_of((__u32)context->args[0]);
+
+    peeked_cgroup_id = CGROUP_IDLE;
+    __builtin_memset(peeked_amounts, 0, sizeof(peeked_amounts));
+    if (!state)
+        return 0;
+
+    const volatile struct cpu_state *live = state;
+    const __u64 task = live->task;
+    const __u64 slice = live->start.cpu_ns;
+    const struct task_usage start = state->moved_pid == state->pid ? state->moved_at : state->start;
+    const struct task_usage now = probe_usage((const struct task_struct *)task);
+    const __u64 cgroup_id = probe_cgroup_id((const struct task_struct *)task);
+
+    /* If that CPU switched meanwhile, the readings may be of different tasks. */
+    if (live->pid != 0 && live->task == task && live->start.cpu_ns == slice &&
+        now.cpu_ns >= start.cpu_ns && now.minor_faults >= start.minor_faults &&
+        now.major_faults >= start.major_faults) {
+        peeked_cgroup_id = cgroup_id;
+        add_usage(peeked_amounts, &start, &now);
+    }
+    state->flush_wanted = 1;
+    return 0;
+}
+
+/* Global, so that the verifier checks it once and not once for each CPU. */
+__noinline int note_move(__u32 cpu, __u32 pid, __u32 tgid) {
+    struct cpu_state *state = state_of(cpu);
+
+    if (!state || state->pid == 0 || state->moved_pid == state->pid)
+        return 0;
+    const struct task_struct *task = (const struct task_struct *)state->task;
+    if (state->pid == pid || (__u32)BPF_CORE_READ(task, tgid) == tgid) {
+        state->moved_at = probe_usage(task);
+        state->moved_pid = state->pid;
+    }
+    return 0;
+}
+
+/* A task that is moved while it runs causes no switch. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_attach, const struct cgroup *destination, const char *path,
+             const struct task_struct *task, bool whole_process) {
+    struct here here;
+
+    if (destination->root->hierarchy_id != hierarchy_id || !find_here(&here, ctx))
+        return 0;
+    checkpoint(&here);
+    for (__u32 cpu = 0; cpu < cpu_count; cpu++)
+        if (cpu != here.cpu)
+            note_move(cpu, (__u32)task->pid, whole_process ? (__u32)task->tgid : 0);
+    return 0;
+}
+
+static __always_inline int report_lifecycle(const struct cgroup *cgroup, enum lifecycle_kind kind) {
+    if (cgroup->root->hierarchy_id != hierarchy_id)
+        return 0;
+
+    struct lifecycle_record record = {
+        .cgroup_id = cgroup->kn->id,
+        .parent_id = cgroup->self.parent->cgroup->kn->id,
+        .kind = kind,
+    };
+    const long length = bpf_probe_read_kernel_str(record.name, sizeof(record.name),
+                                                  BPF_CORE_READ(cgroup, kn, name));
+    const __u64 size = __builtin_offsetof(struct lifecycle_record, name) + (__u64)length;
+
+    if (length <= 0 || size > sizeof(record) ||
+        bpf_ringbuf_output(&lifecycle, &record, size, 0) != 0)
+        __sync_fetch_and_add(&lifecycle_lost, 1);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_mkdir, const struct cgroup *cgroup) {
+    return report_lifecycle(cgroup, LIFECYCLE_MADE);
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_rmdir, const struct cgroup *cgroup) {
+    return report_lifecycle(cgroup, LIFECYCLE_REMOVED);
+}
+
+SEC("tp_btf/cgroup_rename")
+int BPF_PROG(on_rename, const struct cgroup *cgroup) {
+    return report_lifecycle(cgroup, LIFECYCLE_RENAMED);
+}

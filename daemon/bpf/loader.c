@@ -1,0 +1,228 @@
+#include "daemon/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "common/cleanup.h"
+#include "common/log.h"
+#include "common/text.h"
+
+/* The generated skeleton is not written to this project's warnings. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#include "daemon/bpf/counting.skel.h"
+#pragma GCC diagnostic pop
+
+/* In one go: a storm of cgroups can refill the ring as fast as it is read. */
+#define LIFECYCLE_BUDGET 32768
+
+struct loader {
+    struct loader_settings settings;
+    struct counting_bpf *programs;
+    struct ring_buffer *lifecycle;
+    unsigned lifecycle_budget;
+    const uint8_t *slots;
+    size_t slots_bytes;
+};
+
+DEFINE_CLEANUP(struct loader *, loader_free)
+DEFINE_CLEANUP(struct btf *, btf__free)
+
+__attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
+                                                            const char *format, va_list arguments) {
+    CLEANUP(freep) char *text = NULL;
+
+    if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0)
+        return 0;
+    /* The verifier's log is long, and its verdict is at the end. */
+    const size_t length = strlen(text);
+    log_debug("%s", text_trim(text + (length > 1500 ? length - 1500 : 0)));
+    return 0;
+}
+
+/* The controller's place in a task's array of cgroups, which depends on the kernel's build. */
+static int find_controller_index(const char *controller) {
+    CLEANUP(btf__freep) struct btf *btf = btf__load_vmlinux_btf();
+    char wanted[32];
+
+    const int id = btf ? btf__find_by_name_kind(btf, "cgroup_subsys_id", BTF_KIND_ENUM) : -ESRCH;
+    if (id < 0)
+        return id;
+    snprintf(wanted, sizeof(wanted), "%s_cgrp_id",
+             strcmp(controller, "blkio") == 0 ? "io" : controller);
+    const struct btf_type *type = btf__type_by_id(btf, (__u32)id);
+    for (unsigned i = 0; i < btf_vlen(type); i++)
+        if (strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), wanted) == 0)
+            return btf_enum(type)[i].val;
+    return -ENOENT;
+}
+
+static int configure(struct counting_bpf *programs, const struct loader_settings *settings) {
+    const unsigned cpus = settings->cpu_count;
+    const int index = settings->hierarchy_id > 0 ? find_controller_index(settings->controller) : 0;
+    if (index < 0)
+        return index;
+
+    programs->rodata->cpu_count = cpus;
+    programs->rodata->counter_count = settings->counter_count;
+    programs->rodata->hierarchy_id = (__s32)settings->hierarchy_id;
+    programs->rodata->controller_index = (__u32)index;
+    programs->rodata->root_cgroup_id = settings->root_cgroup_id;
+    bpf_map__set_max_entries(programs->maps.cpu_states, cpus);
+    bpf_map__set_max_entries(programs->maps.rings, cpus);
+    bpf_map__set_max_entries(programs->maps.counters, cpus * settings->counter_count + 1);
+    bpf_map__set_max_entries(programs->maps.slots, cpus * SLOTS_PER_CPU);
+    return bpf_map__set_value_size(programs->maps.slots, (__u32)SLOT_SIZE(settings->counter_count));
+}
+
+static int on_lifecycle(void *context, void *data, size_t size) {
+    struct loader *loader = context;
+    struct lifecycle_record record = {0};
+
+    memcpy(&record, data, size < sizeof(record) ? size : sizeof(record) - 1);
+    loader->settings.on_lifecycle(&record, loader->settings.context);
+    return --loader->lifecycle_budget > 0 ? 0 : -EAGAIN;
+}
+
+static int load(struct loader *loader) {
+    struct counting_bpf *programs = loader->programs = counting_bpf__open();
+    if (!programs)
+        return -errno;
+
+    int r = configure(programs, &loader->settings);
+    if (r >= 0)
+        r = counting_bpf__load(programs);
+    if (r >= 0)
+        r = counting_bpf__attach(programs);
+    if (r < 0)
+        return r;
+
+    loader->slots_bytes = (size_t)bpf_map__max_entries(programs->maps.slots) *
+                          bpf_map__value_size(programs->maps.slots);
+    const void *slots = mmap(NULL, loader->slots_bytes, PROT_READ, MAP_SHARED,
+                             bpf_map__fd(programs->maps.slots), 0);
+    if (slots == MAP_FAILED)
+        return -errno;
+    loader->slots = slots;
+    loader->lifecycle =
+        ring_buffer__new(bpf_map__fd(programs->maps.lifecycle), on_lifecycle, loader, NULL);
+    return loader->lifecycle ? 0 : -errno;
+}
+
+int loader_new(struct loader **ret, const struct loader_settings *settings, struct error *error) {
+    if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+        return error_set(error, -EOPNOTSUPP,
+                         "this kernel has no BTF; it needs CONFIG_DEBUG_INFO_BTF");
+
+    CLEANUP(loader_freep) struct loader *loader = calloc(1, sizeof(*loader));
+    if (!loader)
+        return error_set_oom(error);
+    loader->settings = *settings;
+
+    libbpf_set_print(log_libbpf);
+    const int r = load(loader);
+    if (r == -EPERM)
+        return error_set(error, r,
+                         "no permission to load BPF programs; run as root, or with CAP_BPF and "
+                         "CAP_PERFMON");
+    if (r < 0)
+        return error_set(error, r,
+                         "the kernel refused the BPF programs (%s); they need Linux 5.10 with "
+                         "CONFIG_FAIR_GROUP_SCHED and CONFIG_SCHED_INFO, and --log-level debug "
+                         "shows more",
+                         strerror(-r));
+    *ret = MOVE(loader);
+    return 0;
+}
+
+void loader_free(struct loader *loader) {
+    if (!loader)
+        return;
+    ring_buffer__free(loader->lifecycle);
+    if (loader->slots)
+        munmap((void *)loader->slots, loader->slots_bytes);
+    counting_bpf__destroy(loader->programs);
+    free(loader);
+}
+
+/* An entry keeps its event open, so closing the descriptor is not enough to be rid of it. */
+static int set_event(const struct bpf_map *map, uint32_t key, int fd) {
+    return fd >= 0 ? bpf_map_update_elem(bpf_map__fd(map), &key, &fd, BPF_ANY)
+                   : bpf_map_delete_elem(bpf_map__fd(map), &key);
+}
+
+int loader_set_ring(const struct loader *loader, unsigned cpu, int fd) {
+    return set_event(loader->programs->maps.rings, cpu, fd);
+}
+
+int loader_set_counter(const struct loader *loader, unsigned cpu, unsigned counter, int fd) {
+    return set_event(loader->programs->maps.counters,
+                     cpu * loader->settings.counter_count + counter, fd);
+}
+
+int loader_flush(const struct loader *loader, unsigned cpu) {
+    struct bpf_test_run_opts run;
+
+    /* libbpf checks that the padding is zero too. */
+    memset(&run, 0, sizeof(run));
+    run.sz = sizeof(run);
+    run.flags = BPF_F_TEST_RUN_ON_CPU;
+    run.cpu = cpu;
+    const int r = bpf_prog_test_run_opts(bpf_program__fd(loader->programs->progs.flush), &run);
+    return r < 0 ? r : (int)run.retval;
+}
+
+/* Slots first and the running slice last: what moves on meanwhile is missed, never seen twice. */
+void loader_peek(const struct loader *loader, unsigned cpu, peek_fn visit, void *context) {
+    const size_t slot_size = SLOT_SIZE(loader->settings.counter_count);
+
+    for (size_t i = 0; i < SLOTS_PER_CPU; i++) {
+        const struct slot *slot =
+            (const void *)(loader->slots + ((size_t)cpu * SLOTS_PER_CPU + i) * slot_size);
+        const __u64 cgroup_id = __atomic_load_n(&slot->cgroup_id, __ATOMIC_ACQUIRE);
+        __u64 amounts[SLOT_AMOUNTS];
+
+        for (size_t k = 0; k < SLOT_AMOUNTS; k++)
+            amounts[k] = __atomic_load_n(&slot->amounts[k], __ATOMIC_ACQUIRE);
+        if (cgroup_id != CGROUP_IDLE &&
+            cgroup_id == __atomic_load_n(&slot->cgroup_id, __ATOMIC_ACQUIRE))
+            visit(cgroup_id, amounts, context);
+    }
+
+    const uint64_t argument = cpu;
+    struct bpf_test_run_opts run;
+    memset(&run, 0, sizeof(run));
+    run.sz = sizeof(run);
+    run.ctx_in = &argument;
+    run.ctx_size_in = sizeof(argument);
+    if (bpf_prog_test_run_opts(bpf_program__fd(loader->programs->progs.peek), &run) == 0 &&
+        loader->programs->bss->peeked_cgroup_id != CGROUP_IDLE)
+        visit(loader->programs->bss->peeked_cgroup_id, loader->programs->bss->peeked_amounts,
+              context);
+}
+
+int loader_lifecycle_fd(const struct loader *loader) {
+    return bpf_map__fd(loader->programs->maps.lifecycle);
+}
+
+void loader_drain_lifecycle(struct loader *loader) {
+    loader->lifecycle_budget = LIFECYCLE_BUDGET;
+    ring_buffer__consume(loader->lifecycle);
+}
+
+uint64_t loader_lifecycle_lost(const struct loader *loader) {
+    return __atomic_load_n(&loader->programs->bss->lifecycle_lost, __ATOMIC_RELAXED);
+}
+
+uint64_t loader_skipped_switches(const struct loader *loader) {
+    struct bpf_prog_info info = {0};
+    __u32 size = sizeof(info);
+
+    bpf_obj_get_info_by_fd(bpf_program__fd(loader->programs->progs.on_switch), &info, &size);
+    return info.recursion_misses;
+}

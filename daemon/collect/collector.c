@@ -1,0 +1,338 @@
+#include "daemon/collect/collector.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/collect/engine.h"
+#include "daemon/collect/sampler.h"
+#include "daemon/host/process.h"
+
+#define FIRST_TICK_NS (100 * NS_PER_MS)
+
+/* The scheduler's account of a running task is as stale as this, so a tick that is no later counts
+ * as on time, and spans have round ends. */
+#define TICK_PUNCTUAL_NS (5 * NS_PER_MS)
+
+/* An engine with what it borrows. */
+struct counting {
+    struct counter_set counters;
+    struct engine *engine;
+    struct error note;
+};
+
+struct collector {
+    struct site site;
+    struct collect_settings settings;
+    struct collector_hooks hooks;
+    struct counting *counting;
+    struct sampler *sampler;
+    struct error sampler_error;
+    uint64_t *cpu_incarnations; /* 0 for one that is offline */
+    struct event *tick;
+    uint64_t tick_due_ns;
+    uint64_t tick_delay_ns;
+};
+
+static void counting_free(struct counting *counting) {
+    if (!counting)
+        return;
+    engine_free(counting->engine);
+    counter_set_deinit(&counting->counters);
+    free(counting);
+}
+
+DEFINE_CLEANUP(struct counting *, counting_free)
+DEFINE_CLEANUP(struct collector *, collector_free)
+
+/* Clients and captures need descriptors too. */
+static uint64_t descriptor_budget(const struct collect_settings *settings) {
+    const uint64_t limit = process_raise_descriptor_limit();
+    return MIN(settings->max_descriptors, limit - MIN(limit / 2, 4096));
+}
+
+static int counting_new(struct counting **ret, struct site *site,
+                        const struct collect_settings *settings, enum engine_choice choice,
+                        struct error *error) {
+    CLEANUP(counting_freep) struct counting *counting = calloc(1, sizeof(*counting));
+    if (!counting)
+        return error_set_oom(error);
+
+    int r = counter_set_init(&counting->counters, settings, &site->online, &site->store->metrics,
+                             error);
+    if (r >= 0 && choice == ENGINE_PERF)
+        r = engine_perf_new(&counting->engine, site, &counting->counters,
+                            descriptor_budget(settings), error);
+    else if (r >= 0)
+        r = engine_bpf_new(&counting->engine, site, &counting->counters, error);
+    if (r < 0)
+        return r;
+    *ret = MOVE(counting);
+    return 0;
+}
+
+/* On v1 a service has a cgroup only under some controllers, and systemd always uses `pids`. */
+static int open_hierarchy(struct hierarchy *hierarchy, const char *wanted,
+                          enum engine_choice choice, struct error *error) {
+    const bool systemd = access("/run/systemd/system", F_OK) == 0;
+    const char *const candidates[] = {
+        choice == ENGINE_PERF ? "perf_event" : HIERARCHY_UNIFIED,
+        systemd ? "pids" : "perf_event",
+        "cpuacct",
+        "memory",
+    };
+
+    if (strcmp(wanted, "auto") != 0)
+        return hierarchy_init(hierarchy, wanted) == 0
+                   ? 0
+                   : error_set(error, -ENOENT,
+                               "the cgroup hierarchy '%s' is not mounted; set hierarchy = auto",
+                               wanted);
+    for (size_t i = 0; i < (choice == ENGINE_PERF ? 1 : ARRAY_SIZE(candidates)); i++)
+        if (hierarchy_init(hierarchy, candidates[i]) == 0)
+            return 0;
+    return error_set(error, -ENOENT,
+                     "no usable cgroup hierarchy is mounted; mount one with: mount -t cgroup2 none "
+                     "/sys/fs/cgroup");
+}
+
+/* Before the first engine runs, the hierarchy can still follow the choice of engine. */
+static int prepare_site(struct site *site, const struct collect_settings *settings,
+                        enum engine_choice choice, struct error *error) {
+    tracker_free(MOVE(site->tracker));
+    hierarchy_deinit(&site->hierarchy);
+    const int r = open_hierarchy(&site->hierarchy, settings->hierarchy, choice, error);
+    if (r < 0)
+        return r;
+    return tracker_new(&site->tracker, site->base, &site->store->tree, &site->hierarchy,
+                       site->clock) < 0
+               ? error_set_oom(error)
+               : 0;
+}
+
+static int try_engine(struct collector *collector, const struct collect_settings *settings,
+                      enum engine_choice choice, struct counting **ret, struct error *error) {
+    const int r = collector->counting ? 0 : prepare_site(&collector->site, settings, choice, error);
+    return r < 0 ? r : counting_new(ret, &collector->site, settings, choice, error);
+}
+
+static int choose_engine(struct collector *collector, const struct collect_settings *settings,
+                         struct counting **ret, struct error *error) {
+    if (settings->engine != ENGINE_AUTO)
+        return try_engine(collector, settings, settings->engine, ret, error);
+
+    struct error note;
+    if (try_engine(collector, settings, ENGINE_BPF, ret, &note) == 0)
+        return 0;
+    const int r = try_engine(collector, settings, ENGINE_PERF, ret, error);
+    if (r < 0)
+        return r;
+    error_set(&(*ret)->note, 0, "the bpf engine is not available: %s", note.message);
+    log_warn("Using the perf engine, since %s", (*ret)->note.message);
+    return 0;
+}
+
+static void start_counting(struct collector *collector, struct counting *counting) {
+    struct site *site = &collector->site;
+    struct metric_table *metrics = &site->store->metrics;
+    const bool first = !collector->counting;
+
+    if (first) {
+        tracker_scan_now(site->tracker);
+    } else {
+        collector->counting->engine->collect(collector->counting->engine);
+        counting_free(collector->counting);
+    }
+    collector->counting = counting;
+    counting->engine->start(counting->engine);
+
+    const uint64_t since_ns = first ? 0 : steady_now_ns(site->clock);
+    for (unsigned metric = 0; metric < METRIC_CYCLES; metric++)
+        metric_set_state(&metrics->metrics[metric],
+                         metric == METRIC_WAIT ? counting->engine->wait_unavailable : NULL,
+                         since_ns);
+    counter_set_publish(&counting->counters, metrics, since_ns);
+    for (unsigned metric = METRIC_BUILTIN_COUNT; metric < metrics->count; metric++)
+        if (metrics->metrics[metric].listed && metrics->metrics[metric].unavailable)
+            log_warn("Cannot count %s: %s", metrics->metrics[metric].name,
+                     metrics->metrics[metric].unavailable);
+
+    /* For what came or went while no engine was listening. */
+    tracker_request_scan(site->tracker);
+}
+
+/* Counting goes on without a sampler. */
+static void start_sampler(struct collector *collector, const struct collect_settings *settings) {
+    if (collector->sampler)
+        sampler_collect(collector->sampler);
+    sampler_free(MOVE(collector->sampler));
+
+    if (settings->sample_hz == 0)
+        error_set(&collector->sampler_error, 0, "sampling is off; set sample-hz");
+    else if (sampler_new(&collector->sampler, &collector->site, settings->sample_hz,
+                         settings->hardware_counters, &collector->sampler_error) < 0)
+        log_warn("Cannot sample: %s", collector->sampler_error.message);
+}
+
+static struct cpu_set find_isolated(const struct collect_settings *settings) {
+    struct cpu_set isolated = settings->isolated_cpus;
+
+    cpu_set_read(&isolated, "isolated");
+    cpu_set_read(&isolated, "nohz_full");
+    return isolated;
+}
+
+int collector_reconfigure(struct collector *collector, const struct collect_settings *settings,
+                          struct error *error) {
+    const struct collect_settings *old = &collector->settings;
+    const bool first = !collector->counting;
+    const bool shared_changed =
+        first || settings->hardware_counters != old->hardware_counters ||
+        memcmp(&settings->isolated_cpus, &old->isolated_cpus, sizeof(struct cpu_set)) != 0;
+
+    if (!first && strcmp(settings->hierarchy, old->hierarchy) != 0)
+        return error_set(error, -EINVAL, "changing the hierarchy takes a restart");
+
+    if (shared_changed || settings->engine != old->engine ||
+        settings->max_descriptors != old->max_descriptors ||
+        strcmp(settings->events, old->events) != 0) {
+        const struct cpu_set was_isolated = collector->site.isolated;
+        struct counting *counting = NULL;
+
+        collector->site.isolated = find_isolated(settings);
+        const int r = choose_engine(collector, settings, &counting, error);
+        if (r < 0) {
+            collector->site.isolated = was_isolated;
+            return r;
+        }
+        start_counting(collector, counting);
+    }
+    if (shared_changed || settings->sample_hz != old->sample_hz || !collector->sampler)
+        start_sampler(collector, settings);
+    collector->settings = *settings;
+    return 0;
+}
+
+static void follow_cpus(struct collector *collector) {
+    struct site *site = &collector->site;
+    struct cpu_set online = {0};
+
+    if (cpu_set_read(&online, "online") < 0)
+        return;
+    site->online = online;
+    for (unsigned cpu = 0; cpu < site->cpu_count; cpu++) {
+        const uint64_t incarnation = cpu_set_has(&online, cpu) ? cpu_incarnation(cpu) : 0;
+        if (incarnation == collector->cpu_incarnations[cpu])
+            continue;
+        collector->cpu_incarnations[cpu] = incarnation;
+        if (!collector->counting)
+            continue;
+        log_info("CPU %u %s", cpu, incarnation > 0 ? "is back online" : "went offline");
+        collector->counting->engine->cpu_changed(collector->counting->engine, cpu);
+        if (collector->sampler)
+            sampler_cpu_changed(collector->sampler, cpu);
+    }
+}
+
+static void schedule_tick(struct collector *collector, uint64_t due_ns) {
+    event_base_update_cache_time(collector->site.base);
+    const uint64_t now_ns = steady_now_ns(collector->site.clock);
+    const struct timeval delay = ns_to_timeval(due_ns - MIN(due_ns, now_ns));
+
+    collector->tick_due_ns = due_ns;
+    evtimer_add(collector->tick, &delay);
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context) {
+    struct collector *collector = context;
+    const struct site *site = &collector->site;
+
+    follow_cpus(collector);
+    const uint64_t now_ns = MAX(steady_now_ns(site->clock), collector->tick_due_ns);
+    collector->tick_delay_ns = now_ns - collector->tick_due_ns;
+    const uint64_t end_ns = collector->tick_delay_ns <= TICK_PUNCTUAL_NS
+                                ? collector->tick_due_ns
+                                : now_ns - now_ns % NS_PER_MS;
+
+    collector->counting->engine->collect(collector->counting->engine);
+    if (collector->sampler)
+        sampler_collect(collector->sampler);
+    store_close_tick(site->store, end_ns);
+    tracker_tick(site->tracker);
+
+    /* A sliver of a tick would be all rounding error. */
+    schedule_tick(collector, ((end_ns + FIRST_TICK_NS) / NS_PER_SECOND + 1) * NS_PER_SECOND);
+    collector->hooks.on_tick(collector->hooks.context);
+}
+
+int collector_new(struct collector **ret, struct event_base *base, struct store *store,
+                  const struct steady_clock *clock, const struct collect_settings *settings,
+                  struct collector_hooks hooks, struct error *error) {
+    struct cpu_set possible = {0};
+    int r = cpu_set_read(&possible, "possible");
+    if (r < 0)
+        return error_set(error, r, "cannot list the CPUs: %s; is /sys mounted?", strerror(-r));
+
+    CLEANUP(collector_freep) struct collector *collector = calloc(1, sizeof(*collector));
+    if (!collector)
+        return error_set_oom(error);
+    collector->hooks = hooks;
+    collector->site = (struct site){
+        .base = base,
+        .store = store,
+        .clock = clock,
+        .hierarchy.fd = -1,
+        .cpu_count = cpu_set_end(&possible),
+    };
+    collector->cpu_incarnations = calloc(collector->site.cpu_count, sizeof(uint64_t));
+    collector->tick = evtimer_new(base, on_tick, collector);
+    if (!collector->cpu_incarnations || !collector->tick)
+        return error_set_oom(error);
+    event_priority_set(collector->tick, 0);
+
+    follow_cpus(collector);
+    r = collector_reconfigure(collector, settings, error);
+    if (r < 0)
+        return r;
+
+    const uint64_t now_ns = steady_now_ns(clock);
+    store->tick_from_ns = now_ns - now_ns % NS_PER_MS;
+    schedule_tick(collector, store->tick_from_ns + FIRST_TICK_NS);
+    *ret = MOVE(collector);
+    return 0;
+}
+
+void collector_free(struct collector *collector) {
+    if (!collector)
+        return;
+    if (collector->tick)
+        event_free(collector->tick);
+    sampler_free(collector->sampler);
+    counting_free(collector->counting);
+    tracker_free(collector->site.tracker);
+    hierarchy_deinit(&collector->site.hierarchy);
+    free(collector->cpu_incarnations);
+    free(collector);
+}
+
+struct collector_status collector_status(const struct collector *collector) {
+    const struct counting *counting = collector->counting;
+    const struct sampler *sampler = collector->sampler;
+    struct collector_status status = {
+        .engine = counting->engine->name,
+        .engine_note = *counting->note.message ? counting->note.message : NULL,
+        .hierarchy = &collector->site.hierarchy,
+        .folded_cgroups = tracker_folded_count(collector->site.tracker),
+        .throttled_records = collector->site.throttled_records,
+        .tick_delay_ns = collector->tick_delay_ns,
+        .sample_hz = collector->settings.sample_hz,
+        .sample_event = sampler ? sampler_event_name(sampler) : NULL,
+        .sampler_unavailable = sampler ? NULL : collector->sampler_error.message,
+    };
+
+    for (unsigned cpu = 0; cpu < collector->site.cpu_count; cpu++)
+        status.online_cpus += cpu_set_has(&collector->site.online, cpu);
+    return status;
+}

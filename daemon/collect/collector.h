@@ -1,0 +1,38 @@
+/* Runs the always-on sources, and closes a tick in the store at each second. */
+#pragma once
+
+#include "daemon/collect/settings.h"
+#include "daemon/collect/site.h"
+
+/* The state of the sources, for status and metrics. The strings last until the next reload. */
+struct collector_status {
+    const char *engine;
+    const char *engine_note; /* why `auto` fell back, or NULL */
+    const struct hierarchy *hierarchy;
+    unsigned online_cpus;
+    size_t folded_cgroups;
+    uint64_t throttled_records;
+    uint64_t tick_delay_ns;
+    uint64_t sample_hz;
+    const char *sample_event;        /* NULL while nothing samples... */
+    const char *sampler_unavailable; /* ...for this reason */
+};
+
+struct collector;
+
+struct collector_hooks {
+    void (*on_tick)(void *context);
+    void *context;
+};
+
+/* Borrows `base`, `store` and `clock`. The first tick follows within a fraction of a second. */
+int collector_new(struct collector **ret, struct event_base *base, struct store *store,
+                  const struct steady_clock *clock, const struct collect_settings *settings,
+                  struct collector_hooks hooks, struct error *error);
+void collector_free(struct collector *collector);
+
+/* After a failure the old settings are still in force. Totals and history are kept either way. */
+int collector_reconfigure(struct collector *collector, const struct collect_settings *settings,
+                          struct error *error);
+
+struct collector_status collector_status(const struct collector *collector);

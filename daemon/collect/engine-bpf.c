@@ -1,0 +1,293 @@
+/* The default engine: the BPF programs add up on each CPU, and this drains what they send. */
+
+#include <errno.h>
+
+#include "common/log.h"
+#include "daemon/bpf/loader.h"
+#include "daemon/collect/advance.h"
+#include "daemon/collect/engine.h"
+#include "daemon/collect/feed.h"
+#include "daemon/perf/record.h"
+
+/* Holds a flush of all slots, with all counters in use. A drain's budget is one ringful. */
+#define RING_BYTES ((size_t)256 << 10)
+#define FLUSH_ROUNDS_MAX 4
+
+_Static_assert(COUNTER_SET_MAX <= COUNTERS_MAX, "a slot has room for every counter");
+
+struct bpf_cpu {
+    struct bpf_engine *engine;
+    unsigned number;
+    struct feed feed;
+    uint32_t counters_missing; /* a bit for each that should count here and does not */
+    int counter_fds[COUNTERS_MAX];
+    struct advance *advances;
+};
+
+struct bpf_engine {
+    struct engine engine;
+    struct site *site;
+    const struct counter_set *counters;
+    struct loader *loader;
+    struct event *lifecycle_wakeup;
+    bool started;
+    uint64_t lifecycle_lost;
+    uint64_t skipped_switches;
+    struct bpf_cpu cpus[];
+};
+
+static void charge_slot(const struct slot *slot, void *context) {
+    const struct bpf_cpu *cpu = context;
+    const struct bpf_engine *engine = cpu->engine;
+    const __u64 *amounts = slot->amounts;
+    union tally tally = {
+        .values = {
+            [METRIC_CPU] = amounts[SLOT_CPU_NS],
+            [METRIC_WAIT] = amounts[SLOT_WAIT_NS],
+            [METRIC_SWITCHES] = amounts[SLOT_SWITCHES],
+            [METRIC_MIGRATIONS] = amounts[SLOT_MIGRATIONS],
+            [METRIC_FAULTS] = amounts[SLOT_MINOR_FAULTS] + amounts[SLOT_MAJOR_FAULTS],
+            [METRIC_MAJOR_FAULTS] = amounts[SLOT_MAJOR_FAULTS],
+        }};
+
+    for (unsigned i = 0; i < engine->counters->count; i++) {
+        const struct counter_reading *counted = &slot->counters[i];
+        const struct reading delta =
+            cpu->counters_missing >> i & 1
+                ? (struct reading){.enabled_ns = amounts[SLOT_CPU_NS]}
+                : (struct reading){counted->value, counted->enabled_ns, counted->running_ns};
+        counter_charge(&engine->counters->counters[i], delta, &tally);
+    }
+    store_charge(engine->site->store, tracker_resolve(engine->site->tracker, slot->cgroup_id),
+                 &tally);
+}
+
+static bool on_record(const struct perf_event_header *record, void *context) {
+    static const struct record_layout layout = {.sample_type = PERF_SAMPLE_RAW};
+    struct bpf_cpu *cpu = context;
+    const size_t size = SLOT_SIZE(cpu->engine->counters->count);
+    struct sample sample;
+    struct slot slot;
+
+    if (record->type != PERF_RECORD_SAMPLE || !cpu->engine->started)
+        return true;
+    if (record_decode_sample(&layout, record, &sample) < 0 || sample.raw_size < size) {
+        store_add_lost(cpu->engine->site->store, 1);
+        return true;
+    }
+    memcpy(&slot, sample.raw, size);
+    advances_settle(&cpu->advances, &slot);
+    charge_slot(&slot, cpu);
+    return true;
+}
+
+static void drain(struct bpf_cpu *cpu) {
+    if (cpu->feed.ring)
+        ring_drain(cpu->feed.ring, RING_BYTES, on_record, cpu);
+    feed_report(&cpu->feed, cpu->engine->site);
+}
+
+static void on_ring_wakeup(evutil_socket_t fd, short what, void *context) {
+    drain(context);
+}
+
+static void flush(struct bpf_cpu *cpu) {
+    for (int round = 0, more = 1; more > 0 && round < FLUSH_ROUNDS_MAX; round++) {
+        drain(cpu);
+        more = loader_flush(cpu->engine->loader, cpu->number);
+    }
+    drain(cpu);
+}
+
+static void observe(uint64_t cgroup_id, const __u64 *amounts, void *context) {
+    struct bpf_cpu *cpu = context;
+    advances_observe(&cpu->advances, cgroup_id, amounts);
+}
+
+static void collect_from_outside(struct bpf_cpu *cpu) {
+    drain(cpu);
+    loader_peek(cpu->engine->loader, cpu->number, observe, cpu);
+    advances_credit(&cpu->advances, charge_slot, cpu);
+}
+
+static void close_cpu(struct bpf_cpu *cpu) {
+    const struct bpf_engine *engine = cpu->engine;
+
+    if (!cpu->feed.ring)
+        return;
+    loader_set_ring(engine->loader, cpu->number, -1);
+    feed_close(&cpu->feed);
+    for (unsigned i = 0; i < engine->counters->count; i++) {
+        loader_set_counter(engine->loader, cpu->number, i, -1);
+        closep(&cpu->counter_fds[i]);
+    }
+}
+
+/* An isolated CPU gets none: a counter can be read only on its own CPU. */
+static void open_counters(struct bpf_cpu *cpu) {
+    const struct bpf_engine *engine = cpu->engine;
+    const bool isolated = cpu_set_has(&engine->site->isolated, cpu->number);
+
+    cpu->counters_missing = 0;
+    for (unsigned i = 0; i < engine->counters->count; i++) {
+        const struct counter *counter = &engine->counters->counters[i];
+        const int fd = cpu->counter_fds[i] = isolated ? -1 : counter_open(counter, -1, cpu->number);
+        if ((fd < 0 || loader_set_counter(engine->loader, cpu->number, i, fd) < 0) &&
+            event_counts_on_cpu(counter->event, (int)cpu->number))
+            cpu->counters_missing |= UINT32_C(1) << i;
+    }
+}
+
+static int open_cpu(struct bpf_cpu *cpu, struct error *error) {
+    const struct bpf_engine *engine = cpu->engine;
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_BPF_OUTPUT,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_RAW,
+    };
+
+    int r = feed_open(&cpu->feed, engine->site, &attr, cpu->number, RING_BYTES, on_ring_wakeup, cpu,
+                      error);
+    if (r < 0)
+        return r;
+    open_counters(cpu);
+    r = loader_set_ring(engine->loader, cpu->number, cpu->feed.fd);
+    if (r < 0) {
+        close_cpu(cpu);
+        return error_set(error, r, "cannot give the BPF programs a ring: %s", strerror(-r));
+    }
+    return 0;
+}
+
+static void on_lifecycle(const struct lifecycle_record *record, void *context) {
+    const struct bpf_engine *engine = context;
+    struct tracker *tracker = engine->site->tracker;
+
+    if (record->kind == LIFECYCLE_MADE)
+        tracker_add(tracker, record->cgroup_id, record->parent_id, record->name);
+    else if (record->kind == LIFECYCLE_REMOVED)
+        tracker_remove(tracker, record->cgroup_id);
+    else
+        tracker_rename(tracker, record->cgroup_id);
+}
+
+static void catch_up(void *context) {
+    const struct bpf_engine *engine = context;
+    loader_drain_lifecycle(engine->loader);
+}
+
+static void on_lifecycle_wakeup(evutil_socket_t fd, short what, void *context) {
+    catch_up(context);
+}
+
+static void start(struct engine *base) {
+    struct bpf_engine *engine = (struct bpf_engine *)base;
+
+    /* This drops what came before, and finds the tasks that are running already. */
+    for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++)
+        if (engine->cpus[cpu].feed.ring)
+            flush(&engine->cpus[cpu]);
+    engine->started = true;
+    tracker_observe(engine->site->tracker,
+                    (struct tracker_observer){.catch_up = catch_up, .context = engine});
+    event_add(engine->lifecycle_wakeup, NULL);
+}
+
+static void report_losses(struct bpf_engine *engine) {
+    const uint64_t lifecycle_lost = loader_lifecycle_lost(engine->loader);
+    const uint64_t skipped_switches = loader_skipped_switches(engine->loader);
+
+    if (lifecycle_lost > engine->lifecycle_lost) {
+        store_add_lost(engine->site->store, lifecycle_lost - engine->lifecycle_lost);
+        engine->lifecycle_lost = lifecycle_lost;
+        tracker_request_scan(engine->site->tracker);
+    }
+    if (skipped_switches > engine->skipped_switches) {
+        store_add_lost(engine->site->store, skipped_switches - engine->skipped_switches);
+        engine->skipped_switches = skipped_switches;
+    }
+}
+
+static void collect(struct engine *base) {
+    struct bpf_engine *engine = (struct bpf_engine *)base;
+    const struct site *site = engine->site;
+
+    catch_up(engine);
+    for (unsigned number = 0; number < site->cpu_count; number++) {
+        struct bpf_cpu *cpu = &engine->cpus[number];
+        struct error error;
+
+        if (!cpu_set_has(&site->online, number))
+            continue;
+        if (!cpu->feed.ring && open_cpu(cpu, &error) < 0)
+            log_warn("Cannot open a ring on CPU %u, trying again: %s", number, error.message);
+        if (cpu->feed.ring && !cpu_set_has(&site->isolated, number))
+            flush(cpu);
+        else
+            collect_from_outside(cpu);
+    }
+    report_losses(engine);
+}
+
+/* If it is online, the next collect() opens it again. */
+static void cpu_changed(struct engine *base, unsigned number) {
+    struct bpf_cpu *cpu = &((struct bpf_engine *)base)->cpus[number];
+
+    collect_from_outside(cpu);
+    close_cpu(cpu);
+}
+
+static void destroy(struct engine *base) {
+    struct bpf_engine *engine = (struct bpf_engine *)base;
+
+    if (engine->started)
+        tracker_observe(engine->site->tracker, (struct tracker_observer){0});
+    if (engine->lifecycle_wakeup)
+        event_free(engine->lifecycle_wakeup);
+    for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++) {
+        close_cpu(&engine->cpus[cpu]);
+        advances_clear(&engine->cpus[cpu].advances);
+    }
+    loader_free(engine->loader);
+    free(engine);
+}
+
+int engine_bpf_new(struct engine **ret, struct site *site, const struct counter_set *counters,
+                   struct error *error) {
+    struct bpf_engine *engine =
+        calloc(1, sizeof(*engine) + site->cpu_count * sizeof(struct bpf_cpu));
+    if (!engine)
+        return error_set_oom(error);
+    *engine = (struct bpf_engine){
+        .engine = {"bpf", NULL, start, collect, cpu_changed, destroy},
+        .site = site,
+        .counters = counters,
+    };
+    CLEANUP(engine_freep) struct engine *owner = &engine->engine;
+
+    const struct loader_settings settings = {
+        .cpu_count = site->cpu_count,
+        .counter_count = counters->count,
+        .hierarchy_id = site->hierarchy.id,
+        .controller = site->hierarchy.name,
+        .root_cgroup_id = site->store->tree.root->kernel_id,
+        .on_lifecycle = on_lifecycle,
+        .context = engine,
+    };
+    int r = loader_new(&engine->loader, &settings, error);
+    for (unsigned cpu = 0; r >= 0 && cpu < site->cpu_count; cpu++) {
+        engine->cpus[cpu] = (struct bpf_cpu){.engine = engine, .number = cpu};
+        if (cpu_set_has(&site->online, cpu))
+            r = open_cpu(&engine->cpus[cpu], error);
+    }
+    if (r < 0)
+        return r;
+
+    engine->lifecycle_wakeup = event_new(site->base, loader_lifecycle_fd(engine->loader),
+                                         EV_READ | EV_PERSIST, on_lifecycle_wakeup, engine);
+    if (!engine->lifecycle_wakeup)
+        return error_set_oom(error);
+    *ret = MOVE(owner);
+    return 0;
+}

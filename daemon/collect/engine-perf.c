@@ -1,0 +1,294 @@
+/* The engine for hosts without BPF: perf events for each cgroup and CPU, within a descriptor
+ * budget.
+ *
+ * cpu-clock runs on while a hypervisor has taken the CPU, and in the root cgroup while it is idle.
+ * So CPU time comes from the kernel's own account where there is one, and cpu-clock serves on v1
+ * and for the last moments of a removed cgroup. */
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "daemon/collect/engine.h"
+#include "daemon/collect/gauge.h"
+#include "daemon/collect/notifier.h"
+#include "daemon/host/file.h"
+#include "daemon/perf/open.h"
+
+#define ADMISSIONS_PER_TICK 64
+
+static const char over_budget[] = "it does not fit the perf engine's descriptor budget; raise "
+                                  "max-descriptors and the open-file limit, or use the bpf engine";
+static const char not_opened[] = "its perf events could not be opened; see the daemon's log";
+
+struct watched {
+    uint64_t kernel_id;
+    uint64_t serial;
+    uint64_t cpu_ns; /* the kernel's account, as far as it has been charged */
+    UT_hash_handle hh;
+    struct gauge gauges[]; /* by CPU */
+};
+
+struct perf_engine {
+    struct engine engine;
+    struct site *site;
+    const struct counter_set *counters;
+    struct notifier *notifier;
+    struct watched *watched; /* the root first */
+    size_t watched_max;
+    bool started;
+    bool some_uncounted;
+};
+
+static int open_directory(const struct perf_engine *engine, const struct cgroup *cgroup) {
+    CLEANUP(freep) char *path = text_unescape(cgroup->path);
+    return path ? hierarchy_open(&engine->site->hierarchy, path) : -ENOMEM;
+}
+
+static int read_cpu_account(const struct perf_engine *engine, const struct cgroup *cgroup,
+                            uint64_t *ret_ns) {
+    char text[1024];
+    uint64_t usage_us;
+
+    if (!cgroup->parent)
+        return cpus_read_busy_ns(ret_ns);
+    CLEANUP(freep)
+    char *path = engine->site->hierarchy.id == 0 ? text_unescape(cgroup->path) : NULL;
+    if (!path ||
+        hierarchy_read(&engine->site->hierarchy, path, "cpu.stat", text, sizeof(text)) < 0 ||
+        text_find_value(text, "usage_usec", &usage_us) < 0)
+        return -ENODATA;
+    *ret_ns = usage_us * NS_PER_US;
+    return 0;
+}
+
+static void watched_free(const struct perf_engine *engine, struct watched *watched) {
+    for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++)
+        gauge_close(&watched->gauges[cpu]);
+    free(watched);
+}
+
+static int watch(struct perf_engine *engine, const struct cgroup *cgroup, int fd, bool is_new) {
+    const struct site *site = engine->site;
+    struct watched *watched = calloc(1, sizeof(*watched) + site->cpu_count * sizeof(struct gauge));
+    if (!watched)
+        return -ENOMEM;
+    watched->kernel_id = cgroup->kernel_id;
+    watched->serial = cgroup->serial;
+    if (!is_new)
+        read_cpu_account(engine, cgroup, &watched->cpu_ns);
+
+    int r = 0;
+    for (unsigned cpu = 0; r >= 0 && cpu < site->cpu_count; cpu++)
+        if (cpu_set_has(&site->online, cpu))
+            r = gauge_open(&watched->gauges[cpu], engine->counters, fd, cpu);
+    if (r >= 0) {
+        HASH_ADD(hh, engine->watched, kernel_id, sizeof(watched->kernel_id), watched);
+        r = HASH_ADDED(watched->hh) ? 0 : -ENOMEM;
+    }
+    if (r < 0)
+        watched_free(engine, watched);
+    return r;
+}
+
+/* Starts counting a cgroup, or marks it with the reason why not. */
+static void admit(struct perf_engine *engine, struct cgroup *cgroup, bool is_new) {
+    CLEANUP(closep) int fd = open_directory(engine, cgroup);
+    const bool fits = HASH_COUNT(engine->watched) < engine->watched_max;
+
+    notifier_watch(engine->notifier, cgroup, fd);
+    const int r = fd < 0 || !fits ? fd : watch(engine, cgroup, fd, is_new);
+    if (r >= 0 && fits) {
+        cgroup_set_uncounted(cgroup, NULL, steady_now_ns(engine->site->clock));
+        return;
+    }
+
+    if (!fits)
+        log_warn("Not counting %s: %s", cgroup->path, over_budget);
+    else if (fd != -ENOENT && !cgroup->uncounted)
+        log_warn_errno(r, "Cannot open perf events for %s", cgroup->path);
+    cgroup_set_uncounted(cgroup, fits ? not_opened : over_budget, 0);
+    engine->some_uncounted = true;
+}
+
+static void on_added(void *context, struct cgroup *cgroup) {
+    struct perf_engine *engine = context;
+    struct watched *renamed;
+
+    HASH_FIND(hh, engine->watched, &cgroup->kernel_id, sizeof(cgroup->kernel_id), renamed);
+    if (!renamed) {
+        admit(engine, cgroup, true);
+        return;
+    }
+    CLEANUP(closep) int fd = open_directory(engine, cgroup);
+    notifier_watch(engine->notifier, cgroup, fd);
+    renamed->serial = cgroup->serial;
+}
+
+static void catch_up(void *context) {
+    const struct perf_engine *engine = context;
+    notifier_drain(engine->notifier);
+}
+
+/* Parents were found before their children, so a budget that runs out spares the upper levels. */
+static void start(struct engine *base) {
+    struct perf_engine *engine = (struct perf_engine *)base;
+
+    engine->started = true;
+    for (struct cgroup *cgroup = engine->site->store->tree.by_serial; cgroup;
+         cgroup = cgroup->hh.next)
+        if (cgroup->removed_ns == 0)
+            admit(engine, cgroup, false);
+    tracker_observe(engine->site->tracker, (struct tracker_observer){on_added, catch_up, engine});
+}
+
+static void admit_waiting(struct perf_engine *engine) {
+    unsigned admissions = 0;
+
+    if (!engine->some_uncounted || HASH_COUNT(engine->watched) >= engine->watched_max)
+        return;
+    engine->some_uncounted = false;
+    for (struct cgroup *cgroup = engine->site->store->tree.by_serial; cgroup;
+         cgroup = cgroup->hh.next) {
+        if (!cgroup->uncounted || cgroup->removed_ns > 0)
+            continue;
+        if (admissions++ < ADMISSIONS_PER_TICK && HASH_COUNT(engine->watched) < engine->watched_max)
+            admit(engine, cgroup, false);
+        else
+            engine->some_uncounted = true;
+    }
+}
+
+/* Returns the CPU time that it charged, which is at least `least_cpu_ns`. */
+static uint64_t charge(const struct perf_engine *engine, struct watched *watched,
+                       struct cgroup *cgroup, uint64_t least_cpu_ns) {
+    const bool alive = cgroup->kernel_id == watched->kernel_id && cgroup->removed_ns == 0;
+    union tally tally = {0};
+    uint64_t account_ns;
+    bool ran = false;
+
+    for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++)
+        ran |= gauge_read(&watched->gauges[cpu], engine->counters, &tally);
+    if (!ran)
+        return 0;
+
+    uint64_t *cpu_ns = &tally.values[METRIC_CPU];
+    if (alive && read_cpu_account(engine, cgroup, &account_ns) == 0)
+        *cpu_ns = MAX(account_ns - MIN(account_ns, watched->cpu_ns), least_cpu_ns);
+    watched->cpu_ns += *cpu_ns;
+    store_add_inclusive(engine->site->store, cgroup, &tally);
+    return *cpu_ns;
+}
+
+static void collect(struct engine *base) {
+    struct perf_engine *engine = (struct perf_engine *)base;
+    const struct tree *tree = &engine->site->store->tree;
+    uint64_t top_level_cpu_ns = 0;
+    struct watched *root = NULL;
+    struct watched *watched;
+    struct watched *next;
+
+    catch_up(engine);
+    HASH_ITER(hh, engine->watched, watched, next) {
+        struct cgroup *cgroup = tree_find_serial(tree, watched->serial);
+        if (cgroup == tree->root) {
+            root = watched;
+            continue;
+        }
+        const uint64_t cpu_ns = cgroup ? charge(engine, watched, cgroup, 0) : 0;
+        if (cgroup && cgroup->depth == 1)
+            top_level_cpu_ns += cpu_ns;
+        if (!cgroup || cgroup->kernel_id != watched->kernel_id || cgroup->removed_ns > 0) {
+            HASH_DEL(engine->watched, watched);
+            watched_free(engine, watched);
+        }
+    }
+    /* The root's account is kept in whole timer ticks, and may lag behind its children's. */
+    if (root)
+        charge(engine, root, tree->root, top_level_cpu_ns);
+    notifier_tick(engine->notifier);
+    admit_waiting(engine);
+}
+
+static void cpu_changed(struct engine *base, unsigned cpu) {
+    const struct perf_engine *engine = (struct perf_engine *)base;
+    const struct site *site = engine->site;
+
+    for (struct watched *watched = engine->watched; watched; watched = watched->hh.next) {
+        struct cgroup *cgroup = tree_find_serial(&site->store->tree, watched->serial);
+        if (cgroup)
+            charge(engine, watched, cgroup, 0);
+        gauge_close(&watched->gauges[cpu]);
+        if (!cgroup || !cpu_set_has(&site->online, cpu))
+            continue;
+        CLEANUP(closep) int fd = open_directory(engine, cgroup);
+        if (fd >= 0 && gauge_open(&watched->gauges[cpu], engine->counters, fd, cpu) < 0)
+            store_add_lost(site->store, 1);
+    }
+}
+
+static void destroy(struct engine *base) {
+    struct perf_engine *engine = (struct perf_engine *)base;
+    const struct site *site = engine->site;
+
+    if (engine->started) {
+        tracker_observe(site->tracker, (struct tracker_observer){0});
+        for (struct cgroup *cgroup = site->store->tree.by_serial; cgroup; cgroup = cgroup->hh.next)
+            if (cgroup->removed_ns == 0)
+                cgroup_set_uncounted(cgroup, NULL, steady_now_ns(site->clock));
+    }
+    while (engine->watched) {
+        struct watched *watched = engine->watched;
+        HASH_DEL(engine->watched, watched);
+        watched_free(engine, watched);
+    }
+    notifier_free(engine->notifier);
+    free(engine);
+}
+
+static int probe(const struct site *site, const struct counter_set *counters, struct error *error) {
+    if (site->hierarchy.id != hierarchy_id_of("perf_event"))
+        return error_set(error, -EINVAL,
+                         "the perf engine can count only in the hierarchy of the perf_event "
+                         "controller, not in %s; set hierarchy = auto and restart",
+                         site->hierarchy.mount);
+
+    struct gauge gauge;
+    const int r = gauge_open(&gauge, counters, site->hierarchy.fd, cpu_set_end(&site->online) - 1);
+    gauge_close(&gauge);
+    if (r == -ENOENT || r == -EBADF)
+        return error_set(error, r,
+                         "the kernel has no perf events for cgroups; it needs CONFIG_CGROUP_PERF");
+    return r < 0 ? perf_explain(error, r, &(struct perf_event_attr){.type = PERF_TYPE_SOFTWARE})
+                 : 0;
+}
+
+int engine_perf_new(struct engine **ret, struct site *site, const struct counter_set *counters,
+                    uint64_t max_descriptors, struct error *error) {
+    int r = probe(site, counters, error);
+    if (r < 0)
+        return r;
+
+    struct perf_engine *engine = malloc(sizeof(*engine));
+    if (!engine)
+        return error_set_oom(error);
+    *engine = (struct perf_engine){
+        .engine = {"perf", "the perf engine cannot see run queues; the bpf engine can", start,
+                   collect, cpu_changed, destroy},
+        .site = site,
+        .counters = counters,
+        .watched_max =
+            max_descriptors / site->cpu_count / (GAUGE_SOFTWARE_EVENTS + counters->count),
+    };
+    CLEANUP(engine_freep) struct engine *owner = &engine->engine;
+
+    r = notifier_new(&engine->notifier, site);
+    if (r < 0)
+        return error_set(error, r,
+                         "cannot watch for new cgroups: %s; see fs.inotify.max_user_instances",
+                         strerror(-r));
+    *ret = MOVE(owner);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* An engine counts for every cgroup, and tells the tracker when cgroups come and go.
+ *
+ * Making one does all that can fail. It touches the store only from start() on, so a reload can
+ * build the next engine while the last one still counts. */
+#pragma once
+
+#include "daemon/collect/counters.h"
+#include "daemon/collect/site.h"
+
+struct engine {
+    const char *name;
+    const char *wait_unavailable; /* why it cannot tell run-queue wait, or NULL */
+
+    void (*start)(struct engine *engine);
+    /* Adds everything up to now to the open tick. */
+    void (*collect)(struct engine *engine);
+    /* The CPU went offline, came online, or both: its events are dead. */
+    void (*cpu_changed)(struct engine *engine, unsigned cpu);
+    void (*free)(struct engine *engine);
+};
+
+/* Both borrow `site` and `counters`. */
+int engine_bpf_new(struct engine **ret, struct site *site, const struct counter_set *counters,
+                   struct error *error);
+int engine_perf_new(struct engine **ret, struct site *site, const struct counter_set *counters,
+                    uint64_t max_descriptors, struct error *error);
+
+static inline void engine_free(struct engine *engine) {
+    if (engine)
+        engine->free(engine);
+}
+DEFINE_CLEANUP(struct engine *, engine_free)

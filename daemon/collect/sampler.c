@@ -1,0 +1,206 @@
+#include "daemon/collect/sampler.h"
+
+#include <errno.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "daemon/collect/feed.h"
+#include "daemon/host/tasks.h"
+#include "daemon/perf/event.h"
+#include "daemon/perf/merge.h"
+
+#define RING_BYTES ((size_t)256 << 10)
+#define DRAIN_BUDGET_BYTES ((size_t)4 << 20)
+
+struct sampler {
+    struct site *site;
+    uint64_t hz;
+    struct event_list event;
+    bool kernel_names_cgroup; /* else each sample's cgroup is looked up in /proc */
+    struct record_layout layout;
+    struct task_table tasks;
+    struct event *resume;
+    struct merge_input *inputs;
+    struct feed feeds[]; /* by CPU */
+};
+
+DEFINE_CLEANUP(struct sampler *, sampler_free)
+
+static const struct cgroup *look_up_cgroup(const struct site *site, struct task *task) {
+    const struct tree *tree = &site->store->tree;
+    char raw[PATH_MAX];
+    char path[TREE_PATH_MAX];
+
+    if (task->cgroup_checked_ns != site->store->tick_from_ns &&
+        hierarchy_path_of(&site->hierarchy, (pid_t)task->pid, raw) == 0) {
+        const struct cgroup *cgroup =
+            tree_find_path(tree, text_escape_into(path, sizeof(path), raw));
+        task->cgroup_serial = cgroup ? cgroup->serial : task->cgroup_serial;
+    }
+    task->cgroup_checked_ns = site->store->tick_from_ns;
+
+    const struct cgroup *cgroup = tree_find_serial(tree, task->cgroup_serial);
+    return cgroup ? cgroup : tree->root;
+}
+
+static void on_sample(struct sampler *sampler, const struct sample *sample) {
+    const struct site *site = sampler->site;
+
+    /* Hardware events ignore exclude_idle. */
+    if (sample->tid == 0)
+        return;
+    struct task *task = task_table_get(&sampler->tasks, sample->pid);
+    if (!task) {
+        store_add_lost(site->store, 1);
+        return;
+    }
+
+    struct process_name process = {.pid = task->pid};
+    memcpy(process.comm, task->comm, sizeof(process.comm));
+    store_add_sample(site->store,
+                     sampler->kernel_names_cgroup
+                         ? tracker_resolve(site->tracker, sample->cgroup_id)
+                         : look_up_cgroup(site, task),
+                     &process);
+}
+
+static void on_sideband(struct sampler *sampler, const struct sideband *record) {
+    if (record->type == PERF_RECORD_LOST)
+        task_table_clear(&sampler->tasks);
+    else if (record->pid != record->tid)
+        return;
+    else if (record->type == PERF_RECORD_FORK)
+        task_table_fork(&sampler->tasks, record->pid, record->task.ppid);
+    else if (record->type == PERF_RECORD_COMM)
+        task_table_rename(&sampler->tasks, record->pid, record->comm.name);
+    else if (record->type == PERF_RECORD_EXIT)
+        task_table_exit(&sampler->tasks, record->pid);
+}
+
+static bool on_record(const struct perf_event_header *record, void *context) {
+    struct sampler *sampler = context;
+    struct sideband sideband;
+    struct sample sample;
+
+    if (record->type == PERF_RECORD_SAMPLE &&
+        record_decode_sample(&sampler->layout, record, &sample) == 0)
+        on_sample(sampler, &sample);
+    else if (record->type != PERF_RECORD_SAMPLE &&
+             record_decode_sideband(&sampler->layout, record, &sideband) == 0)
+        on_sideband(sampler, &sideband);
+    else
+        store_add_lost(sampler->site->store, 1);
+    return true;
+}
+
+static void drain(struct sampler *sampler) {
+    const unsigned cpu_count = sampler->site->cpu_count;
+    size_t count = 0;
+
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+        if (sampler->feeds[cpu].ring)
+            sampler->inputs[count++] =
+                (struct merge_input){.ring = sampler->feeds[cpu].ring, .layout = &sampler->layout};
+    if (rings_merge(sampler->inputs, count, clock_now_ns(CLOCK_MONOTONIC), DRAIN_BUDGET_BYTES,
+                    on_record, sampler))
+        evtimer_add(sampler->resume, &(struct timeval){0});
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+        feed_report(&sampler->feeds[cpu], sampler->site);
+}
+
+static void on_wakeup(evutil_socket_t fd, short what, void *context) {
+    drain(context);
+}
+
+static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) {
+    const struct site *site = sampler->site;
+    struct perf_event_attr attr;
+
+    if (!cpu_set_has(&site->online, cpu) || cpu_set_has(&site->isolated, cpu))
+        return 0;
+    event_attr_for_cpu(sampler->event.events, (int)cpu, &attr);
+    attr.freq = 1;
+    attr.sample_freq = sampler->hz;
+    attr.exclude_idle = !event_is_hardware(sampler->event.events);
+    attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                       (sampler->kernel_names_cgroup ? PERF_SAMPLE_CGROUP : 0);
+    attr.sample_id_all = 1;
+    attr.comm = 1;
+    attr.task = 1;
+    sampler->layout = record_layout_of(&attr);
+    return feed_open(&sampler->feeds[cpu], site, &attr, cpu, RING_BYTES, on_wakeup, sampler, error);
+}
+
+static void close_all(struct sampler *sampler) {
+    for (unsigned cpu = 0; cpu < sampler->site->cpu_count; cpu++)
+        feed_close(&sampler->feeds[cpu]);
+    event_list_deinit(&sampler->event);
+}
+
+static int open_all(struct sampler *sampler, const char *event_name, struct error *error) {
+    int r = event_list_parse(&sampler->event, event_name, error);
+
+    for (unsigned cpu = 0; r >= 0 && cpu < sampler->site->cpu_count; cpu++)
+        r = open_cpu(sampler, cpu, error);
+    if (r < 0)
+        close_all(sampler);
+    return r;
+}
+
+int sampler_new(struct sampler **ret, struct site *site, uint64_t hz, bool use_cycles,
+                struct error *error) {
+    CLEANUP(sampler_freep)
+    struct sampler *sampler = calloc(1, sizeof(*sampler) + site->cpu_count * sizeof(struct feed));
+    if (!sampler)
+        return error_set_oom(error);
+
+    sampler->site = site;
+    sampler->hz = hz;
+    sampler->kernel_names_cgroup = site->hierarchy.id == hierarchy_id_of("perf_event");
+    sampler->inputs = calloc(site->cpu_count, sizeof(*sampler->inputs));
+    sampler->resume = evtimer_new(site->base, on_wakeup, sampler);
+    if (!sampler->inputs || !sampler->resume)
+        return error_set_oom(error);
+
+    int r = use_cycles ? open_all(sampler, "cycles", error) : -ENOENT;
+    if (r < 0)
+        r = open_all(sampler, "cpu-clock", error);
+    if (r == -EINVAL && sampler->kernel_names_cgroup) { /* before Linux 5.7 */
+        sampler->kernel_names_cgroup = false;
+        r = open_all(sampler, "cpu-clock", error);
+    }
+    if (r < 0)
+        return r;
+    *ret = MOVE(sampler);
+    return 0;
+}
+
+void sampler_free(struct sampler *sampler) {
+    if (!sampler)
+        return;
+    close_all(sampler);
+    task_table_clear(&sampler->tasks);
+    if (sampler->resume)
+        event_free(sampler->resume);
+    free(sampler->inputs);
+    free(sampler);
+}
+
+const char *sampler_event_name(const struct sampler *sampler) {
+    return sampler->event.events->name;
+}
+
+void sampler_collect(struct sampler *sampler) {
+    drain(sampler);
+    task_table_tick(&sampler->tasks);
+}
+
+void sampler_cpu_changed(struct sampler *sampler, unsigned cpu) {
+    struct error error;
+
+    drain(sampler);
+    feed_close(&sampler->feeds[cpu]);
+    if (open_cpu(sampler, cpu, &error) < 0)
+        log_warn("Cannot sample CPU %u: %s", cpu, error.message);
+}

@@ -1,0 +1,17 @@
+/* Looks at what each CPU is running, some dozens of times a second. */
+#pragma once
+
+#include "daemon/collect/site.h"
+
+struct sampler;
+
+/* Samples on cycles if `use_cycles` and the machine has them, and else on cpu-clock. */
+int sampler_new(struct sampler **ret, struct site *site, uint64_t hz, bool use_cycles,
+                struct error *error);
+void sampler_free(struct sampler *sampler);
+
+const char *sampler_event_name(const struct sampler *sampler);
+
+/* Adds the samples up to now to the open tick. */
+void sampler_collect(struct sampler *sampler);
+void sampler_cpu_changed(struct sampler *sampler, unsigned cpu);

@@ -1,0 +1,20 @@
+/* What every source works with. The collector owns it, and it outlives them all. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/collect/tracker.h"
+#include "daemon/host/cpus.h"
+#include "daemon/store/store.h"
+
+struct site {
+    struct event_base *base;
+    struct store *store;
+    struct tracker *tracker;
+    const struct steady_clock *clock;
+    struct hierarchy hierarchy;
+    unsigned cpu_count; /* possible ones, online or not */
+    struct cpu_set online;
+    struct cpu_set isolated; /* never interrupted, once set up */
+    uint64_t throttled_records;
+};

@@ -1,0 +1,122 @@
+#include "daemon/config-keys.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/array.h"
+#include "common/interface.h"
+#include "common/log.h"
+#include "common/parse.h"
+#include "daemon/collect/counters.h"
+#include "daemon/host/hierarchy.h"
+#include "daemon/listener.h"
+
+#define SAMPLE_HZ_MAX 1000
+
+static int copy_text(char *field, size_t size, const char *value, struct error *error) {
+    if (strlen(value) >= size)
+        return error_set(error, -EINVAL, "'%.40s...' is longer than %zu bytes; shorten it", value,
+                         size - 1);
+    snprintf(field, size, "%s", value);
+    return 0;
+}
+
+static bool says_none(const char *value) {
+    return words_equal(value, "") || words_equal(value, "off") || words_equal(value, "none") ||
+           words_equal(value, "no");
+}
+
+static int set_socket(struct config *config, const char *value, struct error *error) {
+    if (!*value)
+        return error_set(error, -EINVAL, "it is empty; give a path such as " DEFAULT_SOCKET_PATH);
+    return copy_text(config->socket_path, sizeof(config->socket_path), value, error);
+}
+
+static int set_listen(struct config *config, const char *value, struct error *error) {
+    if (says_none(value))
+        value = "";
+    else if (listener_check_address(value, error) < 0)
+        return -EINVAL;
+    return copy_text(config->listen, sizeof(config->listen), value, error);
+}
+
+static int set_log_level(struct config *config, const char *value, struct error *error) {
+    static const char *const names[] = {"error", "warning", "notice", "info", "debug"};
+    size_t index;
+
+    value = words_equal(value, "warn") ? "warning" : words_equal(value, "err") ? "error" : value;
+    const int r = parse_choice(value, names, ARRAY_SIZE(names), &index, error);
+    if (r >= 0)
+        config->log_level = LOG_ERR + (int)index;
+    return r;
+}
+
+static int set_engine(struct config *config, const char *value, struct error *error) {
+    static const char *const names[] = {
+        [ENGINE_AUTO] = "auto", [ENGINE_BPF] = "bpf", [ENGINE_PERF] = "perf"};
+    size_t index;
+
+    const int r = parse_choice(value, names, ARRAY_SIZE(names), &index, error);
+    if (r >= 0)
+        config->collect.engine = (enum engine_choice)index;
+    return r;
+}
+
+static int set_hierarchy(struct config *config, const char *value, struct error *error) {
+    static const char *const names[] = {"auto",  HIERARCHY_UNIFIED, "perf_event", "pids",
+                                        "cpu",   "cpuacct",         "cpuset",     "memory",
+                                        "blkio", "devices",         "freezer"};
+    size_t index;
+
+    const int r = parse_choice(value, names, ARRAY_SIZE(names), &index, error);
+    return r < 0 ? r
+                 : copy_text(config->collect.hierarchy, sizeof(config->collect.hierarchy),
+                             names[index], error);
+}
+
+static int set_events(struct config *config, const char *value, struct error *error) {
+    value = says_none(value) ? "" : value;
+    const int r = counter_events_check(value, error);
+    return r < 0 ? r
+                 : copy_text(config->collect.events, sizeof(config->collect.events), value, error);
+}
+
+static int set_hardware_counters(struct config *config, const char *value, struct error *error) {
+    return parse_boolean(value, &config->collect.hardware_counters, error);
+}
+
+static int set_sample_hz(struct config *config, const char *value, struct error *error) {
+    const size_t length = strlen(value);
+    char number[32];
+
+    const bool has_unit = length > 2 && strcasecmp(value + length - 2, "hz") == 0;
+    snprintf(number, sizeof(number), "%.*s", (int)(has_unit ? length - 2 : length), value);
+    return parse_unsigned(*value && says_none(value) ? "0" : number, 0, SAMPLE_HZ_MAX,
+                          &config->collect.sample_hz, error);
+}
+
+static int set_isolated_cpus(struct config *config, const char *value, struct error *error) {
+    config->collect.isolated_cpus = (struct cpu_set){0};
+    return says_none(value) ? 0 : cpu_set_parse(&config->collect.isolated_cpus, value, error);
+}
+
+static int set_max_descriptors(struct config *config, const char *value, struct error *error) {
+    return parse_unsigned(value, 1, 1 << 20, &config->collect.max_descriptors, error);
+}
+
+const struct config_key config_keys[] = {
+    {MAIN_SECTION, "socket", DEFAULT_SOCKET_PATH, set_socket},
+    {MAIN_SECTION, "listen", "", set_listen},
+    {MAIN_SECTION, "log-level", "info", set_log_level},
+    {MAIN_SECTION, "engine", "auto", set_engine},
+    {MAIN_SECTION, "hierarchy", "auto", set_hierarchy},
+    {MAIN_SECTION, "events", "", set_events},
+    {MAIN_SECTION, "hardware-counters", "yes", set_hardware_counters},
+    {MAIN_SECTION, "sample-hz", "49", set_sample_hz},
+    {MAIN_SECTION, "isolated-cpus", "", set_isolated_cpus},
+    {MAIN_SECTION, "max-descriptors", "16384", set_max_descriptors},
+};
+const size_t config_key_count = ARRAY_SIZE(config_keys);
+
+_Static_assert(ARRAY_SIZE(config_keys) <= CONFIG_KEYS_MAX, "config.c has room for every key");

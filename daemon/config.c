@@ -1,0 +1,175 @@
+#include "daemon/config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ini.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/parse.h"
+#include "common/suggest.h"
+#include "common/text.h"
+#include "daemon/config-keys.h"
+
+#define FILE_BYTES_MAX (1 << 20)
+#define LINE_BYTES_MAX 4096
+
+struct parser {
+    struct config *config;
+    FILE *file;
+    long bytes;
+    int line;
+    int set_on_line[CONFIG_KEYS_MAX];
+    int failed_line;
+    struct error *error;
+};
+
+static int find_key(const char *section, const char *name, struct error *error) {
+    struct suggestion suggestion = {.typed = name};
+    const char *other_section = NULL;
+    bool section_known = false;
+
+    section = *skip_spaces(section) ? section : MAIN_SECTION;
+    for (size_t i = 0; i < config_key_count; i++) {
+        const struct config_key *key = &config_keys[i];
+        const bool in_section = words_equal(section, key->section);
+        if (words_equal(name, key->name) && in_section)
+            return (int)i;
+        if (words_equal(name, key->name))
+            other_section = key->section;
+        section_known |= in_section;
+        suggestion_offer(&suggestion, key->name);
+    }
+
+    if (other_section)
+        return error_set(error, -EINVAL, "%s belongs in the section [%s], not in [%.64s]", name,
+                         other_section, section);
+    if (suggestion.best)
+        return error_set(error, -EINVAL, "unknown key '%.64s'; did you mean %s?", name,
+                         suggestion.best);
+    return error_set(error, -EINVAL,
+                     "unknown key '%.64s' in the %ssection [%.64s]; see man "
+                     "perfwatchd.conf",
+                     name, section_known ? "" : "unknown ", section);
+}
+
+static int set_key(struct config *config, const struct config_key *key, const char *value,
+                   struct error *error) {
+    CLEANUP(freep) char *copy = strdup(value);
+    if (!copy)
+        return error_set_oom(error);
+
+    char *text = text_trim(copy);
+    const size_t length = strlen(text);
+    if (length >= 2 && (*text == '"' || *text == '\'') && text[length - 1] == *text) {
+        text[length - 1] = '\0';
+        text = text_trim(text + 1);
+    }
+    return key->set(config, text, error);
+}
+
+static int take_setting(struct parser *parser, const char *section, const char *name,
+                        const char *value) {
+    const int index = find_key(section, name, parser->error);
+    if (index < 0)
+        return index;
+
+    const struct config_key *key = &config_keys[index];
+    if (parser->set_on_line[index] > 0)
+        return error_set(parser->error, -EINVAL,
+                         "%s is already set on line %d; keep one of the two", key->name,
+                         parser->set_on_line[index]);
+    parser->set_on_line[index] = parser->line;
+
+    const int r = set_key(parser->config, key, value, parser->error);
+    return r < 0 ? error_prefix(parser->error, r, "%s", key->name) : 0;
+}
+
+static int on_setting(void *context, const char *section, const char *name, const char *value) {
+    struct parser *parser = context;
+
+    if (take_setting(parser, section, name, value) < 0)
+        parser->failed_line = parser->line;
+    return parser->failed_line == 0;
+}
+
+/* As fgets(), but counts lines, and refuses what inih would silently cut or misread. */
+static char *read_line(char *line, int size, void *context) {
+    struct parser *parser = context;
+    int length = 0;
+
+    parser->line++;
+    for (int byte = 0; byte != '\n' && (byte = getc(parser->file)) != EOF;) {
+        const char *problem = byte == '\0' ? "this is not UTF-8 text; save the file as UTF-8"
+                              : length + 2 >= size ? "the line is too long; shorten it"
+                              : ++parser->bytes > FILE_BYTES_MAX ? "the file is larger than 1 MiB"
+                                                                 : NULL;
+        if (problem) {
+            error_set(parser->error, -EINVAL, "%s", problem);
+            parser->failed_line = parser->line;
+            return NULL;
+        }
+        line[length++] = (char)byte;
+    }
+    line[length] = '\0';
+    return length > 0 ? line : NULL;
+}
+
+static int read_file(struct config *config, const char *path, bool optional, struct error *error) {
+    /* Not blocking, lest a reload hang on a FIFO. */
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno == ENOENT && optional)
+        return 0;
+    CLEANUP(fclosep) FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (!file)
+        return error_set(error, -EINVAL, "cannot read the config file %s: %s; check --config", path,
+                         strerror(errno));
+
+    /* Debian's inih takes its options at run time. An indented line is a line like any other. */
+    static char comment_prefixes[] = ";#";
+    ini_allow_multiline = false;
+    ini_stop_on_first_error = true;
+    ini_inline_comment_prefixes = comment_prefixes;
+    ini_max_line = LINE_BYTES_MAX;
+
+    struct parser parser = {.config = config, .file = file, .error = error};
+    const int bad_line = ini_parse_stream(read_line, &parser, on_setting, &parser);
+    if (parser.failed_line > 0)
+        return error_prefix(error, -EINVAL, "%s:%d", path, parser.failed_line);
+    if (ferror(file))
+        return error_set(error, -EINVAL, "cannot read the config file %s: %s", path,
+                         strerror(errno));
+    if (bad_line != 0)
+        return error_set(error, -EINVAL,
+                         "%s:%d: expected 'key = value', '[section]' or a comment after '#'", path,
+                         bad_line);
+    return 0;
+}
+
+int config_load(struct config *config, const struct config_source *source, struct error *error) {
+    *config = (struct config){
+        .history = {.tiers = {{NS_PER_SECOND, 10 * NS_PER_MINUTE}},
+                    .tier_count = 1,
+                    .memory_limit_bytes = (size_t)64 << 20,
+                    .members_max = 32},
+    };
+
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < config_key_count; i++)
+        r = config_keys[i].set(config, config_keys[i].default_value, error);
+    if (r >= 0)
+        r = read_file(config, source->path ? source->path : DEFAULT_CONFIG_PATH, !source->path,
+                      error);
+
+    for (size_t i = 0; r >= 0 && i < source->override_count; i++) {
+        const struct override *flag = &source->overrides[i];
+        r = find_key(MAIN_SECTION, flag->key, error);
+        if (r >= 0)
+            r = set_key(config, &config_keys[r], flag->value, error);
+        if (r < 0)
+            error_prefix(error, r, "--%s", flag->key);
+    }
+    return r < 0 ? r : 0;
+}

@@ -1,0 +1,31 @@
+/* The daemon's settings: defaults, then the config file, then the flags. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "daemon/collect/settings.h"
+#include "daemon/store/history.h"
+
+#define DEFAULT_CONFIG_PATH "/etc/perfwatch/perfwatchd.conf"
+#define OVERRIDES_MAX 32
+
+struct config {
+    char socket_path[sizeof(((struct sockaddr_un *)0)->sun_path)];
+    char listen[64]; /* empty for none */
+    int log_level;
+    struct collect_settings collect;
+    struct history_settings history;
+};
+
+/* Where the settings come from, kept for reloads. The strings are borrowed. */
+struct config_source {
+    const char *path; /* NULL for the default file, which need not exist */
+    struct override {
+        const char *key; /* of the [daemon] section, which is also the flag's name */
+        const char *value;
+    } overrides[OVERRIDES_MAX];
+    size_t override_count;
+};
+
+/* The error names the file and line, or the flag. */
+int config_load(struct config *config, const struct config_source *source, struct error *error);

@@ -1,0 +1,230 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/api/server.h"
+#include "daemon/host/process.h"
+#include "daemon/listener.h"
+
+/* The tick has the first, and everything else gets the middle one by default. */
+#define LOOP_PRIORITIES 3
+#define TICKS_BETWEEN_TRIMS 10
+
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct daemon {
+    struct config config;
+    const struct config_source *source;
+    struct steady_clock clock;
+    struct event_base *base;
+    struct event *signals[ARRAY_SIZE(handled_signals)];
+    struct event *watchdog;
+    struct store *store;
+    struct collector *collector;
+    struct api api;
+    struct connection_set connections;
+    struct server *local;
+    struct server *network;
+    bool owns_socket_file;
+    bool network_inherited;
+    uint64_t ticks;
+};
+
+static void daemon_deinit(struct daemon *daemon) {
+    if (daemon->owns_socket_file)
+        unlink(daemon->config.socket_path);
+    server_free(daemon->local);
+    server_free(daemon->network);
+    connection_set_deinit(&daemon->connections);
+    collector_free(daemon->collector);
+    store_free(daemon->store);
+    for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
+        if (daemon->signals[i])
+            event_free(daemon->signals[i]);
+    if (daemon->watchdog)
+        event_free(daemon->watchdog);
+    if (daemon->base)
+        event_base_free(daemon->base);
+}
+
+static void announce_ready(const struct daemon *daemon) {
+    sd_notifyf(false, "READY=1\nSTATUS=Counting with the %s engine",
+               collector_status(daemon->collector).engine);
+}
+
+static void on_tick(void *context) {
+    struct daemon *daemon = context;
+
+    server_tick(daemon->local);
+    server_tick(daemon->network);
+    if (daemon->ticks == 0) {
+        const struct collector_status status = collector_status(daemon->collector);
+        log_info("Counting the cgroups in %s with the %s engine", status.hierarchy->mount,
+                 status.engine);
+        announce_ready(daemon);
+    }
+    /* glibc keeps freed pages in the middle of its heap unless it is asked. */
+    if (daemon->ticks++ % TICKS_BETWEEN_TRIMS == 0)
+        malloc_trim(0);
+}
+
+/* `fd` may be the -errno of a failure that `error` already describes. */
+static int serve_on(struct daemon *daemon, enum server_kind kind, int fd, struct server **ret,
+                    struct error *error) {
+    if (fd < 0)
+        return fd;
+    return server_new(ret, &daemon->api, &daemon->connections, kind, fd) < 0 ? error_set_oom(error)
+                                                                             : 0;
+}
+
+static int listen_as_configured(struct daemon *daemon, const struct config *config,
+                                struct error *error) {
+    server_free(MOVE(daemon->network));
+    return *config->listen
+               ? serve_on(daemon, SERVER_NETWORK, listener_open_network(config->listen, error),
+                          &daemon->network, error)
+               : 0;
+}
+
+static int reload(struct daemon *daemon, struct error *error) {
+    const struct config *old = &daemon->config;
+    struct config config;
+
+    int r = config_load(&config, daemon->source, error);
+    if (r < 0)
+        return r;
+    if (strcmp(config.socket_path, old->socket_path) != 0)
+        return error_set(error, -EINVAL, "changing the socket takes a restart");
+
+    /* The old address must be let go first, since the new one may overlap it. */
+    const bool relisten = !daemon->network_inherited && strcmp(config.listen, old->listen) != 0;
+    if (relisten)
+        r = listen_as_configured(daemon, &config, error);
+    if (r >= 0)
+        r = collector_reconfigure(daemon->collector, &config.collect, error);
+    struct error restoring;
+    if (r < 0 && relisten && listen_as_configured(daemon, old, &restoring) < 0)
+        log_error("%s", restoring.message);
+    server_tick(daemon->network);
+    if (r < 0)
+        return r;
+
+    history_set_limits(daemon->store->history, &config.history);
+    log_set_level(config.log_level);
+    daemon->config = config;
+    return 0;
+}
+
+static void on_signal(evutil_socket_t signal_number, short what, void *context) {
+    struct daemon *daemon = context;
+    struct error error;
+
+    if (signal_number != SIGHUP) {
+        sd_notify(false, "STOPPING=1");
+        event_base_loopbreak(daemon->base);
+        return;
+    }
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+               clock_now_ns(CLOCK_MONOTONIC) / NS_PER_US);
+    if (reload(daemon, &error) < 0)
+        log_error("Keeping the old settings: %s", error.message);
+    else
+        log_info("Reloaded the settings");
+    announce_ready(daemon);
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *context) {
+    sd_notify(false, "WATCHDOG=1");
+}
+
+static void log_libevent(int severity, const char *message) {
+    log_full(severity >= EVENT_LOG_WARN ? LOG_WARNING : LOG_DEBUG, 0, "libevent: %s", message);
+}
+
+static int make_loop(struct daemon *daemon) {
+    /* After this long the loop looks for a due tick, however much else is ready. */
+    static const struct timeval turn_max = {.tv_usec = 2000};
+    struct event_config *settings = event_config_new();
+    if (!settings)
+        return -ENOMEM;
+
+    event_set_log_callback(log_libevent);
+    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK |
+                                        EVENT_BASE_FLAG_IGNORE_ENV);
+    event_config_set_max_dispatch_interval(settings, &turn_max, -1, 1);
+    daemon->base = event_base_new_with_config(settings);
+    event_config_free(settings);
+    if (!daemon->base || event_base_priority_init(daemon->base, LOOP_PRIORITIES) < 0)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {
+        daemon->signals[i] = evsignal_new(daemon->base, handled_signals[i], on_signal, daemon);
+        if (!daemon->signals[i] || evsignal_add(daemon->signals[i], NULL) < 0)
+            return -ENOMEM;
+    }
+
+    uint64_t watchdog_us;
+    if (sd_watchdog_enabled(true, &watchdog_us) <= 0)
+        return 0;
+    const struct timeval interval = ns_to_timeval(watchdog_us * NS_PER_US / 2);
+    daemon->watchdog = event_new(daemon->base, -1, EV_PERSIST, on_watchdog, NULL);
+    return daemon->watchdog && event_add(daemon->watchdog, &interval) == 0 ? 0 : -ENOMEM;
+}
+
+static int open_servers(struct daemon *daemon, struct error *error) {
+    struct inherited_sockets sockets = listener_inherit();
+
+    if (sockets.local_fd < 0) {
+        sockets.local_fd = listener_open_local(daemon->config.socket_path, error);
+        daemon->owns_socket_file = sockets.local_fd >= 0;
+    }
+    const int r = serve_on(daemon, SERVER_LOCAL, sockets.local_fd, &daemon->local, error);
+    if (r < 0)
+        return r;
+    daemon->network_inherited = sockets.network_fd >= 0;
+    return daemon->network_inherited
+               ? serve_on(daemon, SERVER_NETWORK, sockets.network_fd, &daemon->network, error)
+               : listen_as_configured(daemon, &daemon->config, error);
+}
+
+int daemon_run(const struct config *config, const struct config_source *source,
+               struct error *error) {
+    CLEANUP(daemon_deinit)
+    struct daemon daemon = {.config = *config, .source = source, .clock = steady_clock_start()};
+    const uint64_t now_ns = steady_now_ns(&daemon.clock);
+
+    signal(SIGPIPE, SIG_IGN);
+    process_raise_descriptor_limit();
+    if (make_loop(&daemon) < 0)
+        return error_set(error, -ENOMEM,
+                         "cannot make the event loop: out of memory or descriptors");
+    if (store_new(&daemon.store, &config->history, now_ns) < 0)
+        return error_set_oom(error);
+    daemon.api = (struct api){
+        .base = daemon.base,
+        .store = daemon.store,
+        .clock = &daemon.clock,
+        .started_ns = now_ns,
+    };
+    connection_set_init(&daemon.connections, daemon.base);
+
+    int r = open_servers(&daemon, error);
+    if (r < 0)
+        return r;
+    r = collector_new(&daemon.collector, daemon.base, daemon.store, &daemon.clock, &config->collect,
+                      (struct collector_hooks){on_tick, &daemon}, error);
+    if (r < 0)
+        return error_prefix(error, r, "cannot count");
+    daemon.api.collector = daemon.collector;
+
+    if (event_base_dispatch(daemon.base) < 0)
+        return error_set(error, -errno, "the event loop failed: %s", strerror(errno));
+    return 0;
+}

@@ -1,0 +1,90 @@
+#include "daemon/host/cpus.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/parse.h"
+#include "daemon/host/file.h"
+
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
+
+static bool take_cpu(const char **text, unsigned long *ret) {
+    char *end;
+
+    *text = skip_spaces(*text);
+    if (!isdigit((unsigned char)**text))
+        return false;
+    *ret = strtoul(*text, &end, 10);
+    *text = skip_spaces(end);
+    return *ret < CPUS_MAX;
+}
+
+int cpu_set_parse(struct cpu_set *set, const char *text, struct error *error) {
+    for (const char *at = skip_spaces(text); *at; at += *at == ',') {
+        unsigned long first = 0;
+        bool valid = take_cpu(&at, &first);
+        unsigned long last = first;
+        if (valid && *at == '-') {
+            at++;
+            valid = take_cpu(&at, &last) && last >= first;
+        }
+        if (!valid)
+            return error_set(error, -EINVAL,
+                             "'%.64s' is not a list of CPUs below %d; write it like 0-3,8", text,
+                             CPUS_MAX);
+        for (unsigned long cpu = first; cpu <= last; cpu++)
+            set->words[cpu / 64] |= UINT64_C(1) << (cpu % 64);
+    }
+    return 0;
+}
+
+int cpu_set_read(struct cpu_set *set, const char *list_name) {
+    char path[64];
+    char text[4096];
+    struct error error;
+
+    snprintf(path, sizeof(path), CPU_DIRECTORY "/%s", list_name);
+    const ssize_t length = file_read_at(AT_FDCWD, path, text, sizeof(text));
+    return length < 0 ? (int)length : cpu_set_parse(set, text, &error);
+}
+
+unsigned cpu_set_end(const struct cpu_set *set) {
+    unsigned end = CPUS_MAX;
+
+    while (end > 0 && !cpu_set_has(set, end - 1))
+        end--;
+    return end;
+}
+
+/* The kernel removes this directory with the CPU, and makes it anew under another inode. */
+uint64_t cpu_incarnation(unsigned cpu) {
+    char path[64];
+    struct stat status;
+
+    snprintf(path, sizeof(path), CPU_DIRECTORY "/cpu%u/topology", cpu);
+    return stat(path, &status) == 0 ? status.st_ino : 1;
+}
+
+int cpus_read_busy_ns(uint64_t *ret) {
+    /* user, nice, system, idle, iowait, irq, softirq */
+    static const bool is_busy[] = {true, true, true, false, false, true, true};
+    char text[256];
+    uint64_t ticks = 0;
+
+    const ssize_t length = file_read_at(AT_FDCWD, "/proc/stat", text, sizeof(text));
+    if (length < (ssize_t)sizeof("cpu"))
+        return length < 0 ? (int)length : -ENODATA;
+    char *at = text + sizeof("cpu");
+    for (size_t i = 0; i < sizeof(is_busy); i++) {
+        const uint64_t value = strtoull(at, &at, 10);
+        ticks += is_busy[i] ? value : 0;
+    }
+    *ret = ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return 0;
+}

@@ -1,0 +1,1 @@
+daemon_sources += files('cpus.c', 'file.c', 'hierarchy.c', 'process.c', 'steady.c', 'tasks.c')

@@ -1,0 +1,21 @@
+/* What /proc and the kernel say about a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Raw, and padded with zeros. Returns 0 or -errno. */
+int process_read_comm(pid_t pid, char *comm, size_t size);
+
+struct usage {
+    uint64_t cpu_ns;
+    uint64_t memory_bytes; /* resident */
+    uint64_t descriptors;
+};
+
+int process_read_usage(pid_t pid, struct usage *ret);
+
+/* Raises this process's limit on descriptors as far as it may. Returns the limit. */
+uint64_t process_raise_descriptor_limit(void);

@@ -1,0 +1,233 @@
+#include "daemon/store/frame.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/array.h"
+#include "common/cleanup.h"
+
+#define VARINT_MAX ((size_t)10)
+
+static int compare_position(const void *left, const void *right) {
+    const struct cell *a = left;
+    const struct cell *b = right;
+    return a->row != b->row ? COMPARE(a->row, b->row) : COMPARE(a->column, b->column);
+}
+
+static int compare_largest_first(const void *left, const void *right) {
+    const struct cell *a = left;
+    const struct cell *b = right;
+    return a->value != b->value ? COMPARE(b->value, a->value) : compare_position(a, b);
+}
+
+void cell_list_combine(struct cell_list *list) {
+    size_t kept = 0;
+
+    array_sort(list->cells, list->count, sizeof(struct cell), compare_position);
+    for (size_t i = 0; i < list->count; i++) {
+        if (kept > 0 && compare_position(&list->cells[kept - 1], &list->cells[i]) == 0)
+            list->cells[kept - 1].value += list->cells[i].value;
+        else
+            list->cells[kept++] = list->cells[i];
+    }
+    list->count = kept;
+}
+
+void cell_list_sort_largest_first(struct cell_list *list) {
+    array_sort(list->cells, list->count, sizeof(struct cell), compare_largest_first);
+}
+
+int cell_list_add(struct cell_list *list, uint64_t row, uint64_t column, uint64_t value) {
+    const size_t worth_combining = 4096;
+
+    if (value == 0)
+        return 0;
+    if (list->count == list->capacity) {
+        if (list->count >= worth_combining)
+            cell_list_combine(list);
+        if (ARRAY_RESERVE(list->cells, list->capacity, list->count * 2 + 1) < 0)
+            return -ENOMEM;
+    }
+    list->cells[list->count++] = (struct cell){row, column, value};
+    return 0;
+}
+
+void cell_list_deinit(struct cell_list *list) {
+    free(list->cells);
+    *list = (struct cell_list){0};
+}
+
+/* Writes into a frame that was allocated large enough. */
+struct writer {
+    struct frame *frame;
+    uint8_t *next;
+    uint8_t *row_start;
+    uint64_t row;
+    uint64_t column;
+};
+
+static uint8_t *put_varint(uint8_t *out, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+static bool writer_init(struct writer *writer, const struct frame *times, size_t size_max) {
+    *writer = (struct writer){.frame = malloc(sizeof(struct frame) + size_max + VARINT_MAX)};
+    if (!writer->frame)
+        return false;
+    *writer->frame = *times;
+    writer->next = writer->frame->bytes;
+    return true;
+}
+
+static void writer_begin_row(struct writer *writer, uint64_t row) {
+    writer->next = writer->row_start = put_varint(writer->next, row - writer->row);
+    writer->row = row;
+    writer->column = 0;
+}
+
+static void writer_put(struct writer *writer, uint64_t column, uint64_t value) {
+    writer->next = put_varint(put_varint(writer->next, column - writer->column), value);
+    writer->column = column;
+}
+
+/* The row's length goes before its cells, and is known only now. */
+static void writer_end_row(struct writer *writer) {
+    const size_t length = (size_t)(writer->next - writer->row_start);
+    uint8_t prefix[VARINT_MAX];
+    const size_t prefix_length = (size_t)(put_varint(prefix, length) - prefix);
+
+    memmove(writer->row_start + prefix_length, writer->row_start, length);
+    memcpy(writer->row_start, prefix, prefix_length);
+    writer->next += prefix_length;
+}
+
+static void writer_copy_row(struct writer *writer, const struct frame_reader *reader) {
+    writer_begin_row(writer, reader->cell.row);
+    writer->next = mempcpy(writer->next, reader->next, (size_t)(reader->row_end - reader->next));
+    writer_end_row(writer);
+}
+
+static void writer_put_sorted(struct writer *writer, const struct cell_list *list) {
+    for (size_t i = 0; i < list->count;) {
+        writer_begin_row(writer, list->cells[i].row);
+        for (; i < list->count && list->cells[i].row == writer->row; i++)
+            writer_put(writer, list->cells[i].column, list->cells[i].value);
+        writer_end_row(writer);
+    }
+}
+
+/* A fresh allocation of the right size: shrinking in place would leave the heap full of holes. */
+static struct frame *writer_finish(struct writer *writer) {
+    CLEANUP(freep) struct frame *roomy = MOVE(writer->frame);
+
+    roomy->size = (size_t)(writer->next - roomy->bytes);
+    return frame_copy(roomy);
+}
+
+struct frame *frame_copy(const struct frame *frame) {
+    const size_t size = sizeof(*frame) + frame->size;
+    struct frame *copy = malloc(size);
+    return copy ? memcpy(copy, frame, size) : NULL;
+}
+
+struct frame *frame_new(struct cell_list *cells, uint64_t from_ns, uint64_t to_ns) {
+    const struct frame times = {.from_ns = from_ns, .to_ns = to_ns, .covered_ns = to_ns - from_ns};
+    struct writer writer;
+
+    cell_list_combine(cells);
+    if (!writer_init(&writer, &times, cells->count * 4 * VARINT_MAX))
+        return NULL;
+    writer_put_sorted(&writer, cells);
+    return writer_finish(&writer);
+}
+
+static void writer_sum_rows(struct writer *writer, struct frame_reader *a, struct frame_reader *b) {
+    bool in_a = frame_next_cell(a);
+    bool in_b = frame_next_cell(b);
+
+    writer_begin_row(writer, a->cell.row);
+    while (in_a || in_b) {
+        const bool take_a = in_a && (!in_b || a->cell.column <= b->cell.column);
+        const bool take_b = in_b && (!in_a || b->cell.column <= a->cell.column);
+        writer_put(writer, take_a ? a->cell.column : b->cell.column,
+                   (take_a ? a->cell.value : 0) + (take_b ? b->cell.value : 0));
+        if (take_a)
+            in_a = frame_next_cell(a);
+        if (take_b)
+            in_b = frame_next_cell(b);
+    }
+    writer_end_row(writer);
+}
+
+struct frame *frame_sum(const struct frame *earlier, const struct frame *later) {
+    const struct frame times = {
+        .from_ns = earlier->from_ns,
+        .to_ns = later->to_ns,
+        .covered_ns = earlier->covered_ns + later->covered_ns,
+    };
+    struct frame_reader a = frame_read(earlier);
+    struct frame_reader b = frame_read(later);
+    struct writer writer;
+
+    /* Interleaving only shortens deltas, and a sum is no longer than its two terms. */
+    if (!writer_init(&writer, &times, earlier->size + later->size))
+        return NULL;
+    for (bool in_a = frame_next_row(&a), in_b = frame_next_row(&b); in_a || in_b;) {
+        const bool take_a = in_a && (!in_b || a.cell.row <= b.cell.row);
+        const bool take_b = in_b && (!in_a || b.cell.row <= a.cell.row);
+        if (take_a && take_b)
+            writer_sum_rows(&writer, &a, &b);
+        else
+            writer_copy_row(&writer, take_a ? &a : &b);
+        if (take_a)
+            in_a = frame_next_row(&a);
+        if (take_b)
+            in_b = frame_next_row(&b);
+    }
+    return writer_finish(&writer);
+}
+
+/* Turns all but the largest members of each family in a sorted row into member 0. */
+static bool fold_smallest(struct cell_list *row, size_t members_max) {
+    bool folded = false;
+
+    for (size_t start = 0, end = 0; start < row->count; start = end) {
+        const uint64_t family = COLUMN_FAMILY(row->cells[start].column);
+        while (end < row->count && COLUMN_FAMILY(row->cells[end].column) == family)
+            end++;
+        start += COLUMN_MEMBER(row->cells[start].column) == 0;
+        if (family == 0 || end - start <= members_max)
+            continue;
+        array_sort(row->cells + start, end - start, sizeof(struct cell), compare_largest_first);
+        for (size_t i = start + members_max; i < end; i++)
+            row->cells[i].column = COLUMN(family, 0);
+        folded = true;
+    }
+    return folded;
+}
+
+struct frame *frame_prune(const struct frame *frame, size_t members_max) {
+    CLEANUP(cell_list_deinit) struct cell_list row = {0};
+    struct writer writer;
+
+    /* Member 0 may cost more than the cells that it replaces, but never as much as those kept. */
+    if (!writer_init(&writer, frame, 2 * frame->size))
+        return NULL;
+    for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);) {
+        const size_t cells_max = (size_t)(reader.row_end - reader.next) / 2;
+        if (cells_max <= members_max || ARRAY_RESERVE(row.cells, row.capacity, cells_max) < 0) {
+            writer_copy_row(&writer, &reader);
+            continue;
+        }
+        for (row.count = 0; frame_next_cell(&reader);)
+            row.cells[row.count++] = reader.cell;
+        if (fold_smallest(&row, members_max))
+            cell_list_combine(&row);
+        writer_put_sorted(&writer, &row);
+    }
+    return writer_finish(&writer);
+}

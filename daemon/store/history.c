@@ -1,0 +1,295 @@
+#include "daemon/store/history.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/array.h"
+#include "common/cleanup.h"
+
+/* The allocator's header and the tier's pointer. */
+#define FRAME_OVERHEAD_BYTES 32
+
+struct tier {
+    struct frame **frames; /* oldest first; the last is still growing, and in no coarser tier yet */
+    size_t count;
+    size_t capacity;
+};
+
+struct history {
+    struct history_settings settings;
+    struct tier tiers[HISTORY_TIERS_MAX];
+    struct tier gaps;
+    size_t memory_bytes;
+};
+
+static size_t frame_memory_bytes(const struct frame *frame) {
+    return sizeof(*frame) + frame->size + FRAME_OVERHEAD_BYTES;
+}
+
+static struct frame *tier_last(const struct tier *tier) {
+    return tier->count > 0 ? tier->frames[tier->count - 1] : NULL;
+}
+
+static void tier_drop_oldest(struct history *history, struct tier *tier) {
+    history->memory_bytes -= frame_memory_bytes(tier->frames[0]);
+    free(tier->frames[0]);
+    memmove(tier->frames, tier->frames + 1, --tier->count * sizeof(struct frame *));
+}
+
+static void tier_replace_last(struct history *history, struct tier *tier, struct frame *frame) {
+    history->memory_bytes += frame_memory_bytes(frame) - frame_memory_bytes(tier_last(tier));
+    free(tier_last(tier));
+    tier->frames[tier->count - 1] = frame;
+}
+
+static void tier_push(struct history *history, struct tier *tier, struct frame *frame) {
+    history->memory_bytes += frame_memory_bytes(frame);
+    tier->frames[tier->count++] = frame;
+}
+
+static void tier_deinit(struct tier *tier) {
+    for (size_t i = 0; i < tier->count; i++)
+        free(tier->frames[i]);
+    free(tier->frames);
+}
+
+/* The index of the first frame that ends after `ns`, or the count. */
+static size_t tier_search(const struct tier *tier, uint64_t ns) {
+    size_t low = 0;
+
+    for (size_t high = tier->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (tier->frames[middle]->to_ns > ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+struct history *history_new(const struct history_settings *settings) {
+    struct history *history = calloc(1, sizeof(*history));
+
+    if (history)
+        history->settings = *settings;
+    return history;
+}
+
+void history_free(struct history *history) {
+    if (!history)
+        return;
+    for (size_t i = 0; i < HISTORY_TIERS_MAX; i++)
+        tier_deinit(&history->tiers[i]);
+    tier_deinit(&history->gaps);
+    free(history);
+}
+
+/* Over budget, the finest tier gives up its oldest frames first, but no tier gives up its most
+ * recent ones while another has many: "the last five seconds" must keep its meaning. */
+static void shed_to_budget(struct history *history) {
+    static const size_t frames_spared[] = {60, 10, 1};
+    const size_t limit = history->settings.memory_limit_bytes;
+
+    for (size_t round = 0; round < ARRAY_SIZE(frames_spared); round++) {
+        for (size_t i = 0; i <= history->settings.tier_count; i++) {
+            struct tier *tier =
+                i < history->settings.tier_count ? &history->tiers[i] : &history->gaps;
+            while (history->memory_bytes > limit && tier->count > frames_spared[round])
+                tier_drop_oldest(history, tier);
+        }
+    }
+}
+
+static void expire(struct history *history) {
+    const uint64_t now_ns = history_reach(history).to_ns;
+    uint64_t longest_keep_ns = 0;
+
+    for (size_t i = 0; i < history->settings.tier_count; i++) {
+        struct tier *tier = &history->tiers[i];
+        const uint64_t keep_ns = history->settings.tiers[i].keep_ns;
+        while (tier->count > 1 && tier->frames[0]->to_ns + keep_ns <= now_ns)
+            tier_drop_oldest(history, tier);
+        longest_keep_ns = MAX(longest_keep_ns, keep_ns);
+    }
+    while (history->gaps.count > 0 && history->gaps.frames[0]->to_ns + longest_keep_ns <= now_ns)
+        tier_drop_oldest(history, &history->gaps);
+    shed_to_budget(history);
+}
+
+void history_set_limits(struct history *history, const struct history_settings *settings) {
+    history->settings = *settings;
+    expire(history);
+}
+
+const struct history_settings *history_settings(const struct history *history) {
+    return &history->settings;
+}
+
+/* A tick is a little late, so it is a frame's middle that tells which step it belongs to. */
+static uint64_t step_index(const struct frame *frame, uint64_t step_ns) {
+    return (frame->from_ns + (frame->to_ns - frame->from_ns) / 2) / step_ns;
+}
+
+static bool joins_last(const struct history *history, size_t level, const struct frame *frame) {
+    const struct frame *last = tier_last(&history->tiers[level]);
+    const uint64_t step_ns = history->settings.tiers[level].step_ns;
+    return last && step_index(last, step_ns) == step_index(frame, step_ns);
+}
+
+static void prune_last(struct history *history, struct tier *tier) {
+    if (history->settings.members_max == 0)
+        return;
+    struct frame *pruned = frame_prune(tier_last(tier), history->settings.members_max);
+    if (pruned)
+        tier_replace_last(history, tier, pruned);
+}
+
+/* Adds a copy of `frame` to a tier. If that starts a new step, the finished one goes into the next
+ * tier first. Nothing changes unless all of it succeeds. */
+static int add_to_tier(struct history *history, size_t level, const struct frame *frame) {
+    struct tier *tier = &history->tiers[level];
+
+    if (joins_last(history, level, frame)) {
+        struct frame *sum = frame_sum(tier_last(tier), frame);
+        if (!sum)
+            return -ENOMEM;
+        tier_replace_last(history, tier, sum);
+        return 0;
+    }
+
+    CLEANUP(freep) struct frame *copy = frame_copy(frame);
+    if (!copy || ARRAY_RESERVE(tier->frames, tier->capacity, tier->count + 1) < 0)
+        return -ENOMEM;
+    if (tier->count > 0) {
+        prune_last(history, tier);
+        if (level + 1 < history->settings.tier_count &&
+            add_to_tier(history, level + 1, tier_last(tier)) < 0)
+            return -ENOMEM;
+    }
+    tier_push(history, tier, MOVE(copy));
+    return 0;
+}
+
+int history_append(struct history *history, struct frame *frame, bool gap) {
+    struct tier *gaps = &history->gaps;
+    const int r = gap ? ARRAY_RESERVE(gaps->frames, gaps->capacity, gaps->count + 1)
+                      : add_to_tier(history, 0, frame);
+
+    if (gap && r == 0)
+        tier_push(history, gaps, MOVE(frame));
+    free(frame);
+    expire(history);
+    return r;
+}
+
+/* The finest tier that reaches back to `ns`, or else the one that reaches furthest. */
+static size_t tier_reaching(const struct history *history, uint64_t ns) {
+    size_t best = 0;
+
+    for (size_t i = 0; i < history->settings.tier_count && history->tiers[i].count > 0; i++) {
+        const uint64_t from_ns = history->tiers[i].frames[0]->from_ns;
+        if (from_ns <= ns)
+            return i;
+        if (from_ns < history->tiers[best].frames[0]->from_ns)
+            best = i;
+    }
+    return best;
+}
+
+uint64_t history_step_at(const struct history *history, uint64_t from_ns) {
+    return history->settings.tiers[tier_reaching(history, from_ns)].step_ns;
+}
+
+/* Of the frames that come next at or after `ns`: the coarsest that ends by `until_ns`, or else the
+ * finest. */
+static const struct frame *next_frame(const struct history *history, uint64_t ns,
+                                      uint64_t until_ns) {
+    const struct frame *best = NULL;
+
+    for (size_t i = 0; i < history->settings.tier_count; i++) {
+        const struct tier *tier = &history->tiers[i];
+        size_t index = tier_search(tier, ns);
+        index += index < tier->count && tier->frames[index]->from_ns < ns;
+        if (index == tier->count)
+            continue;
+        const struct frame *frame = tier->frames[index];
+        if (!best || frame->from_ns < best->from_ns ||
+            (frame->from_ns == best->from_ns && frame->to_ns <= until_ns))
+            best = frame;
+    }
+    return best;
+}
+
+static void span_include(struct span *span, const struct frame *frame) {
+    span->from_ns = span->to_ns == 0 ? frame->from_ns : MIN(span->from_ns, frame->from_ns);
+    span->to_ns = MAX(span->to_ns, frame->to_ns);
+}
+
+/* Where the frame that holds `ns` starts, or the first one after it. */
+static uint64_t first_frame_start(const struct history *history, uint64_t ns) {
+    /* A coarse tier ends early: its newest frames are still in the finer ones. */
+    for (size_t level = tier_reaching(history, ns) + 1; level-- > 0;) {
+        const struct tier *tier = &history->tiers[level];
+        const size_t index = tier_search(tier, ns);
+        if (index < tier->count)
+            return tier->frames[index]->from_ns;
+    }
+    return UINT64_MAX;
+}
+
+struct extent history_visit(const struct history *history, struct span wanted,
+                            enum history_gaps gaps, frame_fn visit, void *context) {
+    struct extent extent = {0};
+    const struct frame *frame;
+
+    for (uint64_t ns = first_frame_start(history, wanted.from_ns);
+         (frame = next_frame(history, ns, wanted.to_ns)) && frame->from_ns < wanted.to_ns;
+         ns = frame->to_ns) {
+        span_include(&extent.span, frame);
+        extent.covered_ns += frame->covered_ns;
+        if (visit)
+            visit(frame, context);
+    }
+    if (gaps == HISTORY_SKIP_GAPS)
+        return extent;
+
+    if (extent.span.to_ns > 0)
+        wanted = (struct span){MIN(wanted.from_ns, extent.span.from_ns),
+                               MAX(wanted.to_ns, extent.span.to_ns)};
+    for (size_t i = tier_search(&history->gaps, wanted.from_ns);
+         i < history->gaps.count && history->gaps.frames[i]->from_ns < wanted.to_ns; i++) {
+        span_include(&extent.span, history->gaps.frames[i]);
+        if (visit)
+            visit(history->gaps.frames[i], context);
+    }
+    return extent;
+}
+
+static void span_include_tier(struct span *span, const struct tier *tier) {
+    if (tier->count > 0) {
+        span_include(span, tier->frames[0]);
+        span_include(span, tier_last(tier));
+    }
+}
+
+struct span history_reach(const struct history *history) {
+    struct span reach = {0};
+
+    for (size_t i = 0; i < history->settings.tier_count; i++)
+        span_include_tier(&reach, &history->tiers[i]);
+    span_include_tier(&reach, &history->gaps);
+    return reach;
+}
+
+struct span history_tier_reach(const struct history *history, size_t tier) {
+    struct span reach = {0};
+
+    span_include_tier(&reach, &history->tiers[tier]);
+    return reach;
+}
+
+size_t history_memory_bytes(const struct history *history) {
+    return history->memory_bytes;
+}

@@ -1,0 +1,64 @@
+/* Rolling frames in tiers of growing step, within a memory budget.
+ *
+ * A finished frame is added to the newest frame of the next tier, so a coarse frame is the exact
+ * sum of the fine ones. Any span is read from the coarsest frames that fit it. Times are on
+ * whatever steady clock the caller uses; steps are aligned to its multiples. */
+#pragma once
+
+#include "daemon/store/frame.h"
+
+#define HISTORY_TIERS_MAX 6
+
+struct tier_settings {
+    uint64_t step_ns; /* a multiple of the step before it */
+    uint64_t keep_ns;
+};
+
+struct history_settings {
+    struct tier_settings tiers[HISTORY_TIERS_MAX]; /* finest first */
+    size_t tier_count;
+    size_t memory_limit_bytes;
+    size_t members_max; /* for frame_prune(); 0 keeps every cell */
+};
+
+struct span {
+    uint64_t from_ns;
+    uint64_t to_ns;
+};
+
+/* What a query really read. */
+struct extent {
+    struct span span;
+    uint64_t covered_ns; /* the rest of the span is gaps */
+};
+
+struct history;
+
+struct history *history_new(const struct history_settings *settings);
+void history_free(struct history *history);
+
+/* Changes how long and how much is kept. The steps must be the ones that it was made with. */
+void history_set_limits(struct history *history, const struct history_settings *settings);
+const struct history_settings *history_settings(const struct history *history);
+
+/* Takes a frame that is later than all before it. A `gap` is a stretch whose total is known but not
+ * how it spread over time, because the daemon or the machine stood still. Returns 0, or -ENOMEM
+ * with the frame dropped, which then reads as a gap. */
+int history_append(struct history *history, struct frame *frame, bool gap);
+
+enum history_gaps { HISTORY_SKIP_GAPS, HISTORY_INCLUDE_GAPS };
+typedef void (*frame_fn)(const struct frame *frame, void *context);
+
+/* Calls `visit`, if given, for frames that together hold `wanted` once, widened to whole frames. If
+ * none overlaps it, the extent is empty. */
+struct extent history_visit(const struct history *history, struct span wanted,
+                            enum history_gaps gaps, frame_fn visit, void *context);
+
+/* From the oldest frame to the newest, of all tiers or of one. Zero while there is none. */
+struct span history_reach(const struct history *history);
+struct span history_tier_reach(const struct history *history, size_t tier);
+
+/* The finest step in which the time since `from_ns` is still held. */
+uint64_t history_step_at(const struct history *history, uint64_t from_ns);
+
+size_t history_memory_bytes(const struct history *history);

@@ -1,0 +1,9 @@
+/* Finds the cgroup that a person names: by path, by last component, or as a systemd unit. */
+#pragma once
+
+#include "daemon/store/tree.h"
+
+/* `text` may be raw or escaped, and may start with `mount`, the hierarchy's mount point. Returns 0,
+ * -ENOENT with the nearest name, -ENOTUNIQ with the matches, or -ENOMEM. */
+int selector_find(const struct tree *tree, const char *mount, const char *text,
+                  const struct cgroup **ret, struct error *error);

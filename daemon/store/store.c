@@ -1,0 +1,124 @@
+#include "daemon/store/store.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+
+#define PROCESS_NAMES_BYTES_MAX ((size_t)4 << 20)
+
+/* A tick longer than this missed its successor, and no longer says what happened in which second.
+ */
+#define TICK_LENGTH_MAX_NS (1900 * NS_PER_MS)
+
+/* However short history is, /metrics shows a removed cgroup for five minutes. */
+#define REMOVED_KEEP_MIN_NS (5 * NS_PER_MINUTE)
+
+int store_new(struct store **ret, const struct history_settings *settings, uint64_t now_ns) {
+    CLEANUP(store_freep) struct store *store = calloc(1, sizeof(*store));
+    if (!store)
+        return -ENOMEM;
+
+    store->tick_from_ns = now_ns;
+    store->processes.memory_limit_bytes = PROCESS_NAMES_BYTES_MAX;
+    store->history = history_new(settings);
+    if (!store->history || tree_init(&store->tree) < 0 || metric_table_init(&store->metrics) < 0)
+        return -ENOMEM;
+    *ret = MOVE(store);
+    return 0;
+}
+
+void store_free(struct store *store) {
+    if (!store)
+        return;
+    tree_deinit(&store->tree);
+    metric_table_deinit(&store->metrics);
+    history_free(store->history);
+    intern_table_deinit(&store->processes);
+    cell_list_deinit(&store->cells);
+    free(store->active);
+    free(store);
+}
+
+static void add_cell(struct store *store, uint64_t row, uint64_t column, uint64_t value) {
+    if (cell_list_add(&store->cells, row, column, value) < 0)
+        store->lost_records++;
+}
+
+void store_add_lost(struct store *store, uint64_t records) {
+    store->lost_records += records;
+    add_cell(store, ROW_DAEMON, COLUMN_LOST_RECORDS, records);
+}
+
+static int activate(struct store *store, struct cgroup *cgroup) {
+    if (!cgroup->totals)
+        cgroup->totals = calloc(1, sizeof(*cgroup->totals));
+    if (!cgroup->totals ||
+        ARRAY_RESERVE(store->active, store->active_capacity, store->active_count + 1) < 0)
+        return -ENOMEM;
+    cgroup->pending = calloc(1, sizeof(*cgroup->pending));
+    if (!cgroup->pending)
+        return -ENOMEM;
+    store->active[store->active_count++] = cgroup;
+    return 0;
+}
+
+void store_add_inclusive(struct store *store, struct cgroup *cgroup, const union tally *tally) {
+    if (cgroup->pending || activate(store, cgroup) == 0)
+        tally_add(cgroup->pending, tally);
+    else
+        store_add_lost(store, 1);
+}
+
+void store_charge(struct store *store, struct cgroup *cgroup, const union tally *tally) {
+    for (; cgroup; cgroup = cgroup->parent)
+        store_add_inclusive(store, cgroup, tally);
+}
+
+void store_add_sample(struct store *store, const struct cgroup *cgroup,
+                      const struct process_name *process) {
+    const uint64_t serial =
+        intern_add(&store->processes, process, sizeof(*process), store->tick_from_ns);
+    add_cell(store, cgroup->serial, COLUMN(FAMILY_PROCESS, serial), 1);
+}
+
+/* Totals are scaled tick by tick, so that they never fall. */
+static void add_to_totals(struct totals *totals, union tally *tick, unsigned metric_count) {
+    for (unsigned metric = 0; metric < metric_count; metric++) {
+        tick->enabled_ns[metric] += totals->unscaled_ns[metric];
+        tick->missed_ns[metric] += totals->unscaled_ns[metric];
+        const struct amount amount = tally_amount(tick, metric);
+        totals->values[metric] += amount.value;
+        totals->unscaled_ns[metric] = amount.known ? 0 : tick->missed_ns[metric];
+    }
+}
+
+static void settle_active(struct store *store) {
+    for (size_t i = 0; i < store->active_count; i++) {
+        struct cgroup *cgroup = store->active[i];
+        CLEANUP(freep) union tally *tick = MOVE(cgroup->pending);
+        for (size_t column = 0; column < TALLY_COLUMNS; column++)
+            if (tick->columns[column] > 0)
+                add_cell(store, cgroup->serial, column, tick->columns[column]);
+        add_to_totals(cgroup->totals, tick, store->metrics.count);
+    }
+    store->active_count = 0;
+}
+
+void store_close_tick(struct store *store, uint64_t now_ns) {
+    if (now_ns <= store->tick_from_ns)
+        return;
+
+    settle_active(store);
+    struct frame *frame = frame_new(&store->cells, store->tick_from_ns, now_ns);
+    const bool gap = now_ns - store->tick_from_ns > TICK_LENGTH_MAX_NS;
+    cell_list_deinit(&store->cells);
+    store->tick_from_ns = now_ns;
+    if (!frame || history_append(store->history, frame, gap) < 0)
+        store_add_lost(store, 1);
+
+    const uint64_t oldest_ns = history_reach(store->history).from_ns;
+    tree_forget(&store->tree, MIN(oldest_ns, now_ns - MIN(now_ns, REMOVED_KEEP_MIN_NS)));
+    intern_forget(&store->processes, oldest_ns);
+}

@@ -1,0 +1,53 @@
+/* Everything that the daemon remembers: the cgroups, their totals and their history. It is plain
+ * data: the sources add to the open tick, close it once a second, and queries only read. */
+#pragma once
+
+#include "common/cleanup.h"
+#include "daemon/store/history.h"
+#include "daemon/store/intern.h"
+#include "daemon/store/tree.h"
+
+#define COMM_SIZE 16
+
+/* What the serials of FAMILY_PROCESS stand for. */
+struct process_name {
+    uint32_t pid;
+    char comm[COMM_SIZE]; /* raw, padded with zeros */
+};
+
+/* A frame's row 0 is the daemon's own, and this is its one column. */
+#define ROW_DAEMON 0
+#define COLUMN_LOST_RECORDS 0
+
+struct store {
+    struct tree tree;
+    struct metric_table metrics;
+    struct history *history;
+    struct intern_table processes;
+    uint64_t lost_records;
+
+    /* The open tick. */
+    uint64_t tick_from_ns;
+    struct cell_list cells;
+    struct cgroup **active; /* those with a `pending` tally */
+    size_t active_count;
+    size_t active_capacity;
+};
+
+int store_new(struct store **ret, const struct history_settings *settings, uint64_t now_ns);
+void store_free(struct store *store);
+DEFINE_CLEANUP(struct store *, store_free)
+
+/* What cannot be added for want of memory counts as a lost record. */
+
+/* Adds what the cgroup's own tasks used, to it and to its ancestors. */
+void store_charge(struct store *store, struct cgroup *cgroup, const union tally *tally);
+/* Adds amounts that already include the descendants, to this cgroup alone. */
+void store_add_inclusive(struct store *store, struct cgroup *cgroup, const union tally *tally);
+/* Adds a sample of a process that ran in this very cgroup. */
+void store_add_sample(struct store *store, const struct cgroup *cgroup,
+                      const struct process_name *process);
+void store_add_lost(struct store *store, uint64_t records);
+
+/* Moves the open tick into totals and history, and opens the next. It may free removed cgroups. */
+void store_close_tick(struct store *store, uint64_t now_ns);

@@ -1,0 +1,34 @@
+/* What a cgroup and those below it did in a span: the answer behind `top`. A summary copies what it
+ * needs, so it stays valid while the store moves on. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+struct summary_row {
+    uint64_t serial;
+    union tally *tally; /* NULL if it did nothing */
+};
+
+struct summary {
+    struct extent extent;
+    struct summary_row *rows; /* by rising serial, so the named cgroup is first */
+    size_t row_count;
+    struct cell_list processes; /* row: cgroup serial; hottest first */
+    uint64_t samples;
+    uint64_t lost_records;
+};
+
+/* Has a row for each cgroup that existed in the span, down to `depth` levels below `top`. Processes
+ * come from all levels. Returns 0 or -ENOMEM; either way the caller calls summary_deinit(). */
+int summary_init(struct summary *summary, const struct store *store, const struct cgroup *top,
+                 unsigned depth, struct span wanted);
+void summary_deinit(struct summary *summary);
+
+/* Why a metric has no value for any cgroup in a span that starts at `from_ns`, or NULL. */
+const char *metric_unknown_reason(const struct metric *metric, uint64_t from_ns);
+/* The same for all metrics of one cgroup. */
+const char *cgroup_unknown_reason(const struct cgroup *cgroup, uint64_t from_ns);
+
+/* The amount in a span that starts at `from_ns`, unknown for either of those reasons. */
+struct amount store_amount(const struct store *store, const struct cgroup *cgroup,
+                           const union tally *tally, unsigned metric, uint64_t from_ns);

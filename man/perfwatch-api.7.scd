@@ -1,0 +1,114 @@
+perfwatch-api(7)
+
+# NAME
+
+perfwatch-api - the HTTP routes of perfwatchd
+
+# SYNOPSIS
+
+*curl --unix-socket /run/perfwatch/perfwatchd.sock* http://localhost/v1/top
+
+# CONVENTIONS
+
+Later releases add routes, parameters and fields, and keep the ones described
+here.
+
+*Amounts*
+	A value is the amount in the reply's span, in seconds or events, never a rate.
+	Times are Unix seconds. A cgroup includes its descendants, living and removed. A
+	path that is removed and made again continues as one cgroup.
+
+*Unknown*
+	What is not known is *null*, with the reason under *unavailable*. An event that
+	had to share a hardware counter is scaled to the whole span, and *coverage* gives
+	the share of the time in which it was really counted.
+
+*Names*
+	In the name of a cgroup, process or symbol, each byte of a control character or
+	of invalid UTF-8 is written as *\\xNN*. A backslash is written as *\\x5c* only
+	where it would read as such an escape. A printed path can be passed back.
+
+*cgroup*, *cgroup_of*
+	A path, with or without the leading slash or the mount point; its last
+	components; or a unit name, with or without its suffix. Living cgroups win over
+	removed ones. *cgroup_of* takes a process id instead. The default is the root.
+
+*since*, *until*
+	An age (*90s*, *1h30m*, *10 min ago*), *now*, *@*_unix-seconds_ or RFC 3339. The
+	span is widened to whole steps of history, and *from* and *to* give what the
+	reply really covers. The newest step is up to a second old.
+
+# ERRORS
+
+An error is a 4xx or 5xx status with *{"error": {"code": ..., "message": ...}}*.
+
+[[ *Status*
+:[ *Codes*
+|  400
+:  bad_parameter, also for an unknown one
+|  403
+:  forbidden
+|  404
+:  no_such_route, no_such_cgroup, no_such_process, beyond_history
+|  405
+:  method_not_allowed
+|  409
+:  ambiguous_cgroup
+|  429
+:  too_many
+|  503
+:  out_of_memory
+
+# ROUTES
+
+## GET /v1/top
+
+Parameters: *cgroup* or *cgroup_of*, *since* (5s), *until*, *sort* (a metric, or
+*path*; the default is CPU time), *limit* (rows) and *depth* (levels below the
+cgroup).
+
+*cgroups* has a row for the cgroup and each descendant, with *path*, *name*,
+*removed* and these *metrics*:
+
+[[ *Metric*
+:[ *Meaning*
+|  cpu_seconds
+:  time on a CPU, as in cpu.stat
+|  wait_seconds
+:  time runnable and not running, summed over tasks; counted when a wait ends
+|  context_switches
+:  times that a task left a CPU
+|  cpu_migrations
+:  moves of a task to another CPU
+|  page_faults
+:  minor plus major
+|  major_faults
+:  those that waited for I/O
+|  cycles, instructions, cache_misses, branch_misses
+:  from hardware counters
+
+Each configured event follows, under its name as typed. *processes* lists the 20
+hottest, with *pid*, *comm*, *cgroup* and *samples*; *samples* and *sample_hz*
+beside it give the whole. *lost_records* were lost in the span, and in
+*gap_seconds* of it the daemon or the machine stood still.
+
+## GET /v1/status
+
+*version*; *engine*, and in *engine_note* why *auto* fell back; *hierarchy*;
+*cpus*; *cgroups*, *removed_cgroups*, and *folded_cgroups*, which are past a limit
+and counted as part of an ancestor; *lost_records* and *throttled_records*; the
+*state* and *reason* of each of the *events*; the *sampler*; the cgroups that are
+*uncounted*; the cost of the *daemon*; and how far back *history* reaches.
+
+## GET /metrics
+
+Prometheus text, gzipped for a client that accepts that. Each cgroup has one
+series, with the label *cgroup*, in each of
+*perfwatch_cgroup\_*{*cpu_seconds*,*wait_seconds*,*context_switches*,*cpu_migrations*,*page_faults*,*major_faults*}*\_total*,
+and one for each *event* in *perfwatch_cgroup_events_total*. They count from the
+daemon's start and never fall. An unknown value has no series. A removed cgroup
+keeps its final totals for five minutes.
+
+# SEE ALSO
+
+*perfwatchd*(8), *perfwatchctl*(1)

@@ -1,0 +1,80 @@
+perfwatchd.conf(5)
+
+# NAME
+
+perfwatchd.conf - settings of the perfwatch daemon
+
+# DESCRIPTION
+
+_/etc/perfwatch/perfwatchd.conf_ is optional. It holds *key = value* lines under
+*[section]* headings, in UTF-8. Keys before any heading belong to *[daemon]*. A
+comment starts with *#* or *;*, at the start of a line or after a space.
+
+Letter case, indentation, CRLF line ends and quotes around a value do not
+matter, and *-* and *\_* in a key are the same. An unknown key, or one that is
+set twice, is an error.
+
+Check a file with *perfwatchd --check-config*, and apply it with *systemctl
+reload perfwatchd*. Changing *socket* or *hierarchy* takes a restart.
+
+# [daemon]
+
+*socket* = _path_
+	Where to answer. The default is _/run/perfwatch/perfwatchd.sock_. A socket from
+	the service manager is used instead if there is one.
+
+*listen* = _address_:_port_
+	Also serve */metrics* over TCP, without authentication: *127.0.0.1:9464*,
+	*[::1]:9464*, or *:9464* for every IPv4 address. Off by default. A TCP socket
+	from the service manager is used instead if there is one.
+
+*log-level* = *error*|*warning*|*notice*|*info*|*debug*
+	The default is *info*.
+
+*engine* = *auto*|*bpf*|*perf*
+	*bpf* counts at a cost that does not grow with the number of cgroups. It needs
+	Linux 5.10 with BTF. *perf* opens events for each cgroup on each CPU, and cannot
+	tell run-queue wait. *auto*, the default, takes *bpf* where it can; *perfwatchctl
+	status* says why it fell back.
+
+*hierarchy* = *auto*|*unified*|_controller_
+	Which cgroup tree to watch. *auto* takes v2 if it is mounted, as it is on hybrid
+	hosts. With v1 alone it takes *pids* under systemd, which puts every service
+	there, and otherwise *perf_event*. The *perf* engine can watch only the tree
+	that holds *perf_event*.
+
+*events* = _list_
+	Up to eight more events to count for every cgroup, separated by commas and named
+	as *perf*(1) or libpfm4 name them. An unknown name is an error. An event that
+	this machine cannot count is reported as unknown, with the reason.
+
+*hardware-counters* = *yes*|*no*
+	Whether to count cycles, instructions, cache misses and branch misses, and to
+	sample on cycles, where the machine can. The default is *yes*. The counters are
+	read at each switch between cgroups, which is slow under some hypervisors.
+
+*sample-hz* = _n_
+	Samples a second on each CPU, up to 1000. The default is 49, and 0 is off.
+
+*isolated-cpus* = _list_
+	CPUs, such as *2-5,8*, that the *bpf* engine and the sampler never interrupt
+	once they have started, in addition to those that the kernel was booted with in
+	*isolcpus=* or *nohz_full=*. Their time, wait, switches and faults are still
+	counted. They are not sampled, and their perf events show as lower coverage.
+
+*max-descriptors* = _n_
+	The *perf* engine's budget; the default is 16384, or less under a low limit on
+	open files. A cgroup takes five, plus one for each event, on each CPU. Those
+	that do not fit are reported as unknown, and *perfwatchctl status* names them.
+
+# EXAMPLE
+
+```
+[daemon]
+listen = 127.0.0.1:9464
+events = sched:sched_wakeup, dTLB-load-misses
+```
+
+# SEE ALSO
+
+*perfwatchd*(8), *perfwatchctl*(1)
