@@ -6,7 +6,7 @@
 #include "client/output.h"
 #include "client/request.h"
 #include "client/screen.h"
-#include "client/top_view.h"
+#include "client/top-view.h"
 #include "client/verbs.h"
 #include "common/clock.h"
 

@@ -1,6 +1,11 @@
 scdoc = find_program('scdoc', native: true)
 
-foreach page : ['perfwatchctl.1']
+foreach page : [
+  'perfwatch-api.7',
+  'perfwatchctl.1',
+  'perfwatchd.8',
+  'perfwatchd.conf.5',
+]
   custom_target(
     page,
     input: page + '.scd',

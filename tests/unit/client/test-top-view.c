@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "client/layout.h"
-#include "client/top_view.h"
+#include "client/top-view.h"
 #include "tests/unit/unit.h"
 
 static const char big_machine[] =

@@ -1,4 +1,4 @@
-#include "client/top_view.h"
+#include "client/top-view.h"
 
 #include <errno.h>
 #include <math.h>
@@ -9,7 +9,7 @@
 #include "client/layout.h"
 #include "client/reasons.h"
 #include "client/table.h"
-#include "client/top_columns.h"
+#include "client/top-columns.h"
 #include "client/tree.h"
 
 #define CGROUP_WIDTH 24

@@ -1,4 +1,4 @@
-#include "client/top_columns.h"
+#include "client/top-columns.h"
 
 #include <errno.h>
 #include <math.h>
