@@ -18,6 +18,8 @@ from .watchers import default_hierarchy, start_perf_stat
 CGROUPS = 1_000
 ACTIVE = 100
 WARM_UP_SECONDS = 1.5
+# perf rests for a second after each reading, so its readings drift and a short span can miss them.
+PERF_MIN_SECONDS = 5
 MIB = 1 << 20
 MEMORY_TARGET = 32 * MIB
 
@@ -38,7 +40,7 @@ def observe(pid: int, meter: Cgroup, seconds: float) -> Usage:
         meter.add(member)
     time.sleep(WARM_UP_SECONDS)
 
-    # Whole seconds, so that the span holds a whole number of either watcher's ticks.
+    # Whole seconds, so that the span holds a whole number of the daemon's ticks.
     start, used_before = time.monotonic(), meter.cpu_seconds()
     time.sleep(max(1, round(seconds)))
     used, elapsed = meter.cpu_seconds() - used_before, time.monotonic() - start
@@ -53,7 +55,7 @@ def observe(pid: int, meter: Cgroup, seconds: float) -> Usage:
 
 def observe_perf(cgroups: list[Cgroup], meter: Cgroup, seconds: float) -> Usage:
     with start_perf_stat(cgroups) as perf:
-        return observe(perf.pid, meter, seconds)
+        return observe(perf.pid, meter, max(seconds, PERF_MIN_SECONDS))
 
 
 def check_that_it_counted(daemon: Daemon, top: Cgroup, active: list[Cgroup]) -> None:

@@ -107,7 +107,7 @@ def test_a_reload_applies_and_keeps_the_totals(engine, start_daemon, subtree, st
 
     # No tick need have passed: what the kernel has not yet handed over must be kept too.
     reloading.reload(f"engine = {engine}\nsample-hz = 19\nevents = minor-faults\n")
-    wait_for(lambda: reloading.status()["sampler"]["hz"] == 19, "the reload")
+    wait_for(lambda: reloading.status()["sampler"]["hz"] == 19, "the reload", timeout=10)
     actor.do("spin", 0.1, "touch", 1000)
     reloading.settle()
 

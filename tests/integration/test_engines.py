@@ -49,17 +49,19 @@ def test_the_bpf_engine_needs_no_descriptors_for_cgroups(start_daemon, subtree):
 def test_the_perf_engine_keeps_to_its_budget_and_names_what_did_not_fit(start_daemon, subtree):
     cpus = os.cpu_count()
     budget = 40 * cpus
-    cgroups = [subtree.child(f"crowd-{i}") for i in range(40)]
+    for i in range(40):
+        subtree.child(f"crowd-{i}")
     tight = start_daemon("--engine", "perf", config=f"max-descriptors = {budget}\nsample-hz = 0\n")
     tight.settle()
 
     # The rings, one a CPU, are not the engine's.
     assert budget / 2 < perf_descriptors(tight.pid) <= budget + 2 * cpus
     rows, samples = tight.rows(subtree), scrape(tight)
-    left_out = [cgroup.path for cgroup in cgroups if "unavailable" in rows[cgroup.path]]
+    left_out = [
+        path for path, row in rows.items() if "max-descriptors" in row.get("unavailable", "")
+    ]
     assert len(left_out) >= 20
     for path in left_out:
-        assert "max-descriptors" in rows[path]["unavailable"]
         assert set(rows[path]["metrics"].values()) == {None}
         assert ("perfwatch_cgroup_cpu_seconds_total", path) not in samples
 

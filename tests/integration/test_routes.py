@@ -134,7 +134,7 @@ def test_listen_serves_only_metrics(start_daemon):
 
     assert ("perfwatch_cgroup_cpu_seconds_total", "/") in parse(request(port, "/metrics").text)
     for route in ("/v1/status", "/v1/top"):
-        assert "/metrics" in request(port, route).error(403, "forbidden")
+        assert "Unix socket" in request(port, route).error(403, "forbidden")
     assert request(port, "/metrics/../v1/top").status in (403, 404)
 
 
