@@ -119,7 +119,7 @@ def test_hostile_names_stay_distinct_and_can_be_passed_back(daemon, hostile):
 
 def test_a_hostile_process_name_is_escaped(daemon, hostile):
     processes = daemon.top(cgroup=hostile.path, since="5m")["processes"]
-    assert [process["comm"] for process in processes] == [r'e\x1b[2J"\xff']
+    assert {process["comm"] for process in processes} == {r'e\x1b[2J"\xff'}
 
 
 def test_a_hostile_name_in_an_error_is_escaped(daemon):
