@@ -1,0 +1,269 @@
+perfwatch-captures(7)
+
+# NAME
+
+perfwatch-captures - count and sample any event through perfwatchd
+
+# SYNOPSIS
+
+```
+curl -N --unix-socket /run/perfwatch/perfwatchd.sock localhost/v1/captures \\
+    -d '{"events": "page-faults", "all": true, "interval": "1s"}'
+```
+
+# DESCRIPTION
+
+A capture counts or samples events for as long as its client stays connected.
+*perfwatchctl stat* and *perfwatchctl record* are such clients. Captures need
+uid 0 at the Unix socket and are never served over TCP. The conventions and
+errors of *perfwatch-api*(7) apply.
+
+# POST /v1/captures
+
+The body is one JSON object. An unknown key is an error, and a null value is the
+same as leaving the key out. Any value may be given as a string, as a person
+would type it. A list is a string with commas. A duration is a number of seconds
+or a string such as "1m30s".
+
+## For every capture
+
+*events* (required)
+	A list of events as *perf-list*(1) and libpfm4 spell them, with {groups}.
+
+*pid*, *cgroup*, *cgroup_of*, *cpus*, *all*
+	The target: every thread of a process; a cgroup with its descendants, by
+	name or by one of its processes; a list of CPUs such as "0-3,8"; or, with
+	true, the whole machine. Give one. *cpus* may also narrow a cgroup.
+
+*on_exec* (false)
+	With *pid*: start at the process's next *execve*(2). To launch a command,
+	fork a child that waits, send its pid, and release it at the *ready* line.
+
+*children* (true)
+	With *pid*: follow the processes that it starts from now on. Its own new
+	threads are always followed.
+
+*duration*
+	Stop after this long.
+
+## For counting
+
+*interval*
+	Send a *counts* line this often; at least 10ms.
+
+*per_cpu* (false)
+	Add each CPU's counts to the *counts* and *summary* lines.
+
+## For sampling
+
+*period*, *frequency*
+	Take a sample every so many events (nanoseconds for cpu-clock and
+	task-clock), or so many times a second. An event's own /period=N/ or
+	/freq=N/ wins. A capture samples if it has either key, such an event,
+	*fields*, *format* or *records*. The default is a *frequency* of 1000, and
+	a *period* of 1 for tracepoints.
+
+*randomize*
+	Vary the *period* by up to this many percent either way, from 1 to 90. The
+	field *period* is then the measured count since the previous sample.
+
+*per_thread* (false)
+	With *pid*: give each thread one countdown, where otherwise it has one on
+	each CPU. A new thread is then picked up a moment after it starts.
+	*randomize* and the field *read* imply it.
+
+*samples*
+	Stop after this many.
+
+*fields* ("event,time,pid,tid,cpu,ip")
+	What each sample holds, in this order; see *FIELDS*.
+
+*user_registers*, *interrupt_registers*
+	Lists of register names, such as "ip,sp,ax" or on arm64 "pc,sp,x0", or
+	"all". Each adds its field, *user_regs* or *intr_regs*; the field alone
+	means all.
+
+*branch_filter* ("any")
+	Which branches the field *branches* holds, which it adds: a list of any,
+	any_call, any_ret, ind_call, ind_jmp, call, cond, call_stack, abort_tx,
+	in_tx, no_tx, and the levels u, k and hv.
+
+*records*
+	Side-band records to send too: a list of comm, mmap, fork, exit, switch,
+	throttle and lost, or "all".
+
+*format* ("json")
+	How samples and side-band records are written: json, text or csv.
+
+*progress* (false)
+	Send a *progress* line twice a second.
+
+*ring_size*
+	The size of each ring buffer, such as "512K": a power of two up to 64M.
+
+# THE REPLY
+
+A request that cannot start gets an HTTP error. Otherwise the reply is a stream
+of lines. These control lines are JSON in every *format*, and start with
+*{"type":"*. A text or CSV line never starts with *{*.
+
+*ready*
+	The first line, once every event is armed. *id* is for stopping it.
+	*events* gives each event's key, and its *unit* where it has one ("ns" for
+	the clocks). The key is the event as it was typed, with "#2" after the
+	second of the same spelling. *cgroup* is there for a cgroup target and
+	*threads* for a process. Show the *warnings* to the user.
+
+```
+{"type":"ready","id":7,"time":1798194000.0,"threads":4,
+ "events":[{"name":"task-clock","unit":"ns"},{"name":"cycles"}],"warnings":[]}
+```
+
+*counts*
+	The amounts in one *interval*; the last may be shorter. A count is null if
+	its event never got a hardware counter. *coverage* has the share of the
+	time that was measured, for each count that was scaled up from it. *cpus*
+	comes with *per_cpu*.
+
+```
+{"type":"counts","from":1798194000.0,"to":1798194001.0,
+ "counts":{"cycles":2005100},"coverage":{"cycles":0.5},
+ "cpus":[{"cpu":0,"counts":{"cycles":2005100},"coverage":{"cycles":0.5}}]}
+```
+
+*progress*
+	The totals so far. *bytes* is the size of the samples and records sent.
+
+```
+{"type":"progress","seconds":1.5,"samples":998,"lost":0,"bytes":81234}
+```
+
+*error*
+	The capture has failed. Before *ready* it is the only line; afterwards the
+	*summary* follows.
+
+```
+{"type":"error","error":{"code":"cannot_capture","message":"..."}}
+```
+
+*summary*
+	The last line. It has the members of *counts* for the whole capture, and
+	those below.
+
+```
+{"type":"summary","from":1798194000.0,"to":1798194002.0,
+ "counts":{"page-faults":20051},"reason":"target_ended",
+ "samples":20051,"lost":0,"lost_records":0,"throttled":0,
+ "events":{"page-faults":{"enabled_seconds":1.9,"running_seconds":1.9,
+                          "samples":20051,"lost":0}},"warnings":[]}
+```
+
+*reason* is duration, samples, target_ended, stopped or error. *lost* is the
+samples that the kernel dropped, *lost_records* the side-band records, and
+*throttled* the times that it paused an event for sampling too fast. With
+*per_thread*, *late_threads* were picked up after they started and
+*missed_threads* never. *warnings* holds those that arose after *ready*.
+
+## Samples and side-band records
+
+In JSON a sample has the type *sample* and one member for each field. In text it
+is the fields' values with a space between, so the field *ip* alone gives one hex
+address a line, such as 0x401136. CSV starts with a line of column names. An
+unknown value is null, - or an empty cell. A CSV cell that a spreadsheet would
+take for a formula starts with an apostrophe.
+
+A side-band record has its own *type*, then *time*, *pid*, *tid*, *cpu*, and:
+
+[[ *comm*
+:[ *comm*, *exec*
+|  *mmap*
+:  *start*, *length*, *offset*, *prot*, *path*; executable mappings, and all with the field *addr*
+|  *fork*, *exit*
+:  *ppid*, *ptid*
+|  *switch*
+:  *out*, *preempted*
+|  *throttle*, *unthrottle*
+:  *event*
+|  *lost*
+:  *lost*
+
+In text it is the type and then NAME=VALUE pairs. With *records*, CSV has a first
+column *type* and a last column *detail*, which holds those pairs.
+
+# FIELDS
+
+[[ *event*
+:[ the event's key
+|  *time*
+:  Unix seconds
+|  *pid*, *tid*, *cpu*, *ip*
+:  where the sample was taken
+|  *period*
+:  the events that the sample stands for
+|  *read*
+:  by event, the counts of its group since the leader's previous sample; only the leader samples. In CSV, a column for each event
+|  *addr*, *phys_addr*
+:  the data address, virtual and physical
+|  *callchain*
+:  addresses, innermost first
+|  *raw*
+:  the event's own bytes, in hex
+|  *branches*
+:  *from*, *to*, *mispredicted* and *cycles* of each, newest first
+|  *user_regs*, *intr_regs*
+:  registers by name: of user mode, and at the interrupt. In CSV, a column for each, such as user_regs.sp
+|  *weight*
+:  the cost that the hardware gives, usually a latency in cycles
+|  *data_src*
+:  *op*, *level*, *result*, *snoop*, *tlb* and *locked*, in words
+|  *cgroup*
+:  the path of the task's own cgroup
+|  *data_page_size*, *code_page_size*
+:  bytes
+|  *ibs*
+:  the registers of an AMD ibs_op or ibs_fetch event, decoded
+
+In text and CSV, a value with parts is NAME=VALUE pairs or list items with commas
+between, and a branch is FROM/TO/MISPREDICTED/CYCLES.
+
+# POST /v1/captures/stop?id=ID
+
+Stops a capture, which then sends what it still holds and its *summary*. The
+reply is {"id":ID}, or the error *no_such_capture*. Closing a capture's
+connection, even only its sending half, ends it without a summary.
+
+# GET /v1/events?match=PATTERN
+
+The events that this machine can count. PATTERN is a substring or a glob, in any
+letter case, or a kind: hardware, software, cache, pmu, model or tracepoint.
+Anyone who can connect to the socket may ask.
+
+```
+{"events":[{"name":"page-faults","alias":"faults","kind":"software",
+            "description":"..."}]}
+```
+
+*alias* is null where there is none.
+
+# LIMITS
+
+[[ Captures at once
+:[ 16
+|  Events in a capture
+:  64
+|  Descriptors of all captures
+:  32768, and at most a quarter of the daemon's limit
+|  Ring memory of all captures
+:  512 MiB
+|  Sample rate
+:  a *frequency* of 25000, or the kernel's limit if lower; for the clocks, a *period* of at least 40000
+|  Body
+:  64 KiB, with no nested value
+
+Passing one of the shared limits is the error *too_many*. An event that the
+kernel refuses is *cannot_capture*. The daemon holds 64 KiB of output for a
+client; when that is not read the rings fill, and the kernel counts what it drops.
+
+# SEE ALSO
+
+*perfwatchctl*(1), *perfwatch-api*(7), *perf_event_open*(2)
