@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "common/array.h"
+#include "common/clock.h"
+#include "common/duration.h"
 #include "common/interface.h"
 #include "common/log.h"
 #include "common/parse.h"
@@ -13,6 +15,8 @@
 #include "daemon/listener.h"
 
 #define SAMPLE_HZ_MAX 1000
+#define MEMORY_BYTES_MIN (UINT64_C(64) << 10)
+#define MEMORY_BYTES_MAX (UINT64_C(4) << 30)
 
 static int copy_text(char *field, size_t size, const char *value, struct error *error) {
     if (strlen(value) >= size)
@@ -105,9 +109,36 @@ static int set_max_descriptors(struct config *config, const char *value, struct 
     return parse_unsigned(value, 1, 1 << 20, &config->collect.max_descriptors, error);
 }
 
+static int set_listen_profiles(struct config *config, const char *value, struct error *error) {
+    return parse_boolean(value, &config->listen_profiles, error);
+}
+
+static int set_profile_keep(struct config *config, const char *value, struct error *error) {
+    uint64_t *keep_ns = &config->store.profiles.keep_ns;
+
+    const int r = duration_parse(value, keep_ns, error);
+    if (r >= 0 && (*keep_ns < NS_PER_MINUTE || *keep_ns > NS_PER_DAY))
+        return error_set(error, -EINVAL, "'%.64s' is not between 1m and 24h", value);
+    return r;
+}
+
+static int set_memory(size_t *field, const char *value, struct error *error) {
+    uint64_t bytes;
+
+    const int r = parse_size(value, MEMORY_BYTES_MIN, MEMORY_BYTES_MAX, &bytes, error);
+    if (r >= 0)
+        *field = bytes;
+    return r;
+}
+
+static int set_profile_memory(struct config *config, const char *value, struct error *error) {
+    return set_memory(&config->store.profiles.memory_limit_bytes, value, error);
+}
+
 const struct config_key config_keys[] = {
     {MAIN_SECTION, "socket", DEFAULT_SOCKET_PATH, set_socket},
     {MAIN_SECTION, "listen", "", set_listen},
+    {MAIN_SECTION, "listen-profiles", "no", set_listen_profiles},
     {MAIN_SECTION, "log-level", "info", set_log_level},
     {MAIN_SECTION, "engine", "auto", set_engine},
     {MAIN_SECTION, "hierarchy", "auto", set_hierarchy},
@@ -116,6 +147,8 @@ const struct config_key config_keys[] = {
     {MAIN_SECTION, "sample-hz", "49", set_sample_hz},
     {MAIN_SECTION, "isolated-cpus", "", set_isolated_cpus},
     {MAIN_SECTION, "max-descriptors", "16384", set_max_descriptors},
+    {"profiles", "keep", "1h", set_profile_keep},
+    {"profiles", "memory", "32M", set_profile_memory},
 };
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 

@@ -150,10 +150,10 @@ static int read_file(struct config *config, const char *path, bool optional, str
 
 int config_load(struct config *config, const struct config_source *source, struct error *error) {
     *config = (struct config){
-        .history = {.tiers = {{NS_PER_SECOND, 10 * NS_PER_MINUTE}},
-                    .tier_count = 1,
-                    .memory_limit_bytes = (size_t)64 << 20,
-                    .members_max = 32},
+        .store.history = {.tiers = {{NS_PER_SECOND, 10 * NS_PER_MINUTE}},
+                          .tier_count = 1,
+                          .memory_limit_bytes = (size_t)64 << 20,
+                          .members_max = 32},
     };
 
     int r = 0;

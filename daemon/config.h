@@ -4,7 +4,7 @@
 #include <sys/un.h>
 
 #include "daemon/collect/settings.h"
-#include "daemon/store/history.h"
+#include "daemon/store/store.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/perfwatch/perfwatchd.conf"
 #define OVERRIDES_MAX 32
@@ -12,9 +12,10 @@
 struct config {
     char socket_path[sizeof(((struct sockaddr_un *)0)->sun_path)];
     char listen[64]; /* empty for none */
+    bool listen_profiles;
     int log_level;
     struct collect_settings collect;
-    struct history_settings history;
+    struct store_settings store;
 };
 
 /* Where the settings come from, kept for reloads. The strings are borrowed. */

@@ -116,7 +116,8 @@ static int reload(struct daemon *daemon, struct error *error) {
     if (r < 0)
         return r;
 
-    history_set_limits(daemon->store->history, &config.history);
+    store_set_limits(daemon->store, &config.store);
+    daemon->api.network_profiles = config.listen_profiles;
     log_set_level(config.log_level);
     daemon->config = config;
     return 0;
@@ -205,13 +206,14 @@ int daemon_run(const struct config *config, const struct config_source *source,
     if (make_loop(&daemon) < 0)
         return error_set(error, -ENOMEM,
                          "cannot make the event loop: out of memory or descriptors");
-    if (store_new(&daemon.store, &config->history, now_ns) < 0)
+    if (store_new(&daemon.store, &config->store, now_ns) < 0)
         return error_set_oom(error);
     daemon.api = (struct api){
         .base = daemon.base,
         .store = daemon.store,
         .clock = &daemon.clock,
         .started_ns = now_ns,
+        .network_profiles = config->listen_profiles,
     };
     connection_set_init(&daemon.connections, daemon.base);
 

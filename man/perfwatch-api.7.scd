@@ -88,9 +88,32 @@ cgroup).
 :  from hardware counters
 
 Each configured event follows, under its name as typed. *processes* lists the 20
-hottest, with *pid*, *comm*, *cgroup* and *samples*; *samples* and *sample_hz*
-beside it give the whole. *lost_records* were lost in the span, and in
+hottest, with *pid*, *comm*, *cgroup* and *samples*, and *functions* the 20
+hottest by their own samples, with *name*, *object* and *samples*; *samples* and
+*sample_hz* beside them give the whole. *lost_records* were lost in the span, and in
 *gap_seconds* of it the daemon or the machine stood still.
+
+## GET /v1/profile
+
+Parameters: *cgroup* or *cgroup_of*, *since* (5m), *until*, and *format*. Instead
+of a past span, *seconds*=_n_ waits for the next _n_ whole seconds, up to 600, and
+returns those. A frame without a name is called _object_*+0x*_offset_. A stack
+whose callers could not all be found starts with the frame *[cut short]*.
+
+*json*, the default
+	*stacks*, hottest first, each with *comm*, *cgroup*, *samples*, *cut_short* and
+	*frames*, outermost first, as indices into the reply's *frames*: these have *name*,
+	*object*, *path*, *build_id* and *offset*. Beside them stand *samples*,
+	*cut_short_samples*, *lost_records*, *sample_hz*, *history_from*, and a *note* if
+	there are no samples.
+
+*folded*
+	A line _comm_*;*_outer_*;*...*;*_leaf_ _samples_ for each stack. A semicolon in a name
+	is written as *\\x3b*.
+
+*pprof*
+	Gzipped, with a mapping and build id for each file, and the labels *cgroup* and
+	*comm*. CPU time is samples divided by the present sampling rate.
 
 ## GET /v1/status
 
@@ -98,7 +121,7 @@ beside it give the whole. *lost_records* were lost in the span, and in
 *cpus*; *cgroups*, *removed_cgroups*, and *folded_cgroups*, which are past a limit
 and counted as part of an ancestor; *lost_records* and *throttled_records*; the
 *state* and *reason* of each of the *events*; the *sampler*; the cgroups that are
-*uncounted*; the cost of the *daemon*; and how far back *history* reaches.
+*uncounted*; the cost of the *daemon*; and how far back *history* and *profiles* reach.
 
 ## GET /metrics
 

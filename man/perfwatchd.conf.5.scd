@@ -28,6 +28,10 @@ reload perfwatchd*. Changing *socket* or *hierarchy* takes a restart.
 	*[::1]:9464*, or *:9464* for every IPv4 address. Off by default. A TCP socket
 	from the service manager is used instead if there is one.
 
+*listen-profiles* = *yes*|*no*
+	Whether *listen* serves */v1/profile* too. The default is *no*, since profiles
+	show what every process is doing.
+
 *log-level* = *error*|*warning*|*notice*|*info*|*debug*
 	The default is *info*.
 
@@ -66,6 +70,16 @@ reload perfwatchd*. Changing *socket* or *hierarchy* takes a restart.
 	The *perf* engine's budget; the default is 16384, or less under a low limit on
 	open files. A cgroup takes five, plus one for each event, on each CPU. Those
 	that do not fit are reported as unknown, and *perfwatchctl status* names them.
+
+# [profiles]
+
+*keep* = _duration_
+	How far back profiles reach, in steps of 10 s: from *1m* to *24h*. The default is
+	*1h*. The last five minutes are kept by the second too.
+
+*memory* = _size_
+	The budget for profiles; the default is *32M*. Three quarters of it hold stacks.
+	When that is full, the stacks not seen for longest show as *[forgotten]*.
 
 # EXAMPLE
 

@@ -2,12 +2,24 @@ daemon_sources += files(
   'amounts.c',
   'connection.c',
   'parameters.c',
+  'profile-folded.c',
+  'profile-json.c',
+  'profile-pprof.c',
   'prometheus.c',
   'request.c',
   'route-metrics.c',
+  'route-profile.c',
   'route-status.c',
   'route-top.c',
   'server.c',
   'stream.c',
 )
-daemon_deps += dependency('zlib')
+daemon_sources += custom_target(
+  input: 'profile.proto',
+  output: ['profile.pb-c.c', 'profile.pb-c.h'],
+  command: [
+    find_program('protoc-c', native: true),
+    '--proto_path=' + meson.current_source_dir(), '--c_out=@OUTDIR@', 'profile.proto',
+  ],
+)
+daemon_deps += [dependency('libprotobuf-c'), dependency('zlib')]

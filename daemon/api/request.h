@@ -15,6 +15,7 @@ struct api {
     const struct collector *collector;
     const struct steady_clock *clock;
     uint64_t started_ns;
+    bool network_profiles; /* whether TCP clients may read them */
 };
 
 struct connection;

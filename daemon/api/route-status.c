@@ -103,6 +103,12 @@ static int serve(struct request *request) {
     describe_uncounted(json_set_object(reply, "uncounted"), &store->tree);
     describe_daemon(json_set_object(reply, "daemon"), request, &status);
     describe_history(json_set_object(reply, "history"), store->history, request->clock_offset_ns);
+
+    json_object *profiles = json_set_object(reply, "profiles");
+    const struct span reach = history_reach(profiles_history(store->profiles));
+    json_set_time(profiles, "from", reach.to_ns > 0 ? reach.from_ns : request->now_ns,
+                  request->clock_offset_ns);
+    json_set_uint(profiles, "memory_bytes", profiles_memory_bytes(store->profiles));
     return request_send_json(request, reply);
 }
 

@@ -12,7 +12,7 @@
 #include "daemon/api/stream.h"
 
 #define DEFAULT_SPAN_NS (5 * NS_PER_SECOND)
-#define PROCESSES_LISTED 20
+#define HOTTEST_LISTED 20
 #define SORT_BY_PATH (-1)
 
 struct ranked {
@@ -113,7 +113,7 @@ static int produce(void *state, struct evbuffer *out) {
 
         CLEANUP(json_object_putp) json_object *object = json_document_new();
         describe_row(object, top, cgroup, row->tally);
-        if (stream_add_text(out, top->wrote_one ? "," : "") < 0 || stream_add_json(out, object) < 0)
+        if (stream_add_element(out, object, !top->wrote_one) < 0)
             return -ENOMEM;
         top->wrote_one = true;
     }
@@ -123,12 +123,26 @@ static int produce(void *state, struct evbuffer *out) {
 static void describe_processes(json_object *array, const struct top *top) {
     const struct cell_list *processes = &top->summary.processes;
 
-    for (size_t i = 0, listed = 0; i < processes->count && listed < PROCESSES_LISTED; i++) {
+    for (size_t i = 0, listed = 0; i < processes->count && listed < HOTTEST_LISTED; i++) {
         if (process_is_named(top->store, &processes->cells[i])) {
             json_describe_process(json_set_object(array, NULL), top->store, &processes->cells[i]);
             listed++;
         }
     }
+}
+
+/* Profiles do not reach as far back as counts, and part of a span must not pass for all of it. */
+static int describe_functions(json_object *head, const struct top *top,
+                              const struct cgroup *cgroup) {
+    const struct span span = top->summary.extent.span;
+
+    if (history_reach(profiles_history(top->store->profiles)).from_ns <= span.from_ns)
+        return json_list_functions(json_set_array(head, "functions"), top->store, cgroup, span,
+                                   HOTTEST_LISTED);
+    json_set_null(head, "functions");
+    json_set_string(json_get(head, "unavailable"), "functions",
+                    "profiles do not reach back to the start of this span");
+    return 0;
 }
 
 static int write_head(struct top *top, const struct request *request, const struct cgroup *cgroup) {
@@ -142,7 +156,7 @@ static int write_head(struct top *top, const struct request *request, const stru
     json_set_time(head, "to", span.to_ns, request->clock_offset_ns);
     json_set_string(head, "cgroup", cgroup->path);
     json_set_seconds(head, "gap_seconds", span.to_ns - span.from_ns - summary->extent.covered_ns);
-    json_set_uint(head, "lost_records", summary->lost_records);
+    json_set_uint(head, "lost_records", store_lost_in(top->store, span));
 
     json_object *unavailable = json_set_object(head, "unavailable");
     for (unsigned i = 0; i < table->count; i++) {
@@ -154,11 +168,15 @@ static int write_head(struct top *top, const struct request *request, const stru
     json_set_uint(head, "sample_hz", status.sample_hz);
     if (status.sampler_unavailable && summary->samples == 0) {
         json_set_string(unavailable, "processes", status.sampler_unavailable);
+        json_set_string(unavailable, "functions", status.sampler_unavailable);
         json_set_null(head, "samples");
         json_set_null(head, "processes");
+        json_set_null(head, "functions");
     } else {
         json_set_uint(head, "samples", summary->samples);
         describe_processes(json_set_array(head, "processes"), top);
+        if (describe_functions(head, top, cgroup) < 0)
+            return -ENOMEM;
     }
 
     top->head = evbuffer_new();

@@ -11,5 +11,6 @@ struct route {
 };
 
 extern const struct route route_metrics;
+extern const struct route route_profile;
 extern const struct route route_status;
 extern const struct route route_top;

@@ -15,7 +15,8 @@
 /* evhttp's own limit would end a quiet stream, so connection.c keeps the time. */
 #define EVHTTP_TIMEOUT_SECONDS INT32_MAX
 
-static const struct route *const routes[] = {&route_status, &route_top, &route_metrics};
+static const struct route *const routes[] = {&route_status, &route_top, &route_profile,
+                                             &route_metrics};
 
 struct server {
     const struct api *api;
@@ -43,7 +44,11 @@ static int find_route(struct request *request, const struct route **ret) {
 
 static int check_access(const struct server *server, struct request *request,
                         const struct route *route) {
-    if (server->kind == SERVER_NETWORK && route != &route_metrics)
+    if (server->kind == SERVER_NETWORK && route == &route_profile && !server->api->network_profiles)
+        return request_fail(request, API_FORBIDDEN,
+                            "profiles are served over TCP only with listen-profiles = yes in the "
+                            "config");
+    if (server->kind == SERVER_NETWORK && route != &route_metrics && route != &route_profile)
         return request_fail(request, API_FORBIDDEN,
                             "%s is not served over TCP; ask on the daemon's Unix socket",
                             route->path);

@@ -188,3 +188,7 @@ int stream_open_json_array(struct evbuffer *out, json_object *document, const ch
                ? 0
                : -ENOMEM;
 }
+
+int stream_add_element(struct evbuffer *out, json_object *document, bool first) {
+    return !first && stream_add_text(out, ",") < 0 ? -ENOMEM : stream_add_json(out, document);
+}

@@ -39,3 +39,5 @@ int stream_add_text(struct evbuffer *out, const char *text);
 int stream_add_json(struct evbuffer *out, json_object *document);
 /* Adds a document that has members, left open for one more: `{...,"KEY":[`. */
 int stream_open_json_array(struct evbuffer *out, json_object *document, const char *key);
+/* Adds a document as an element of an array that is open. */
+int stream_add_element(struct evbuffer *out, json_object *document, bool first);

@@ -259,6 +259,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     collector->counting->engine->collect(collector->counting->engine);
     if (collector->sampler)
         sampler_collect(collector->sampler);
+    else
+        profiles_close_step(site->store->profiles, end_ns);
     store_close_tick(site->store, end_ns);
     tracker_tick(site->tracker);
 

@@ -7,9 +7,13 @@
 
 #include "common/array.h"
 #include "common/cleanup.h"
+#include "common/clock.h"
 
 /* The allocator's header and the tier's pointer. */
 #define FRAME_OVERHEAD_BYTES 32
+
+/* A tick longer than this has missed its successor. */
+#define TICK_LENGTH_MAX_NS (1900 * NS_PER_MS)
 
 struct tier {
     struct frame **frames; /* oldest first; the last is still growing, and in no coarser tier yet */
@@ -172,14 +176,23 @@ static int add_to_tier(struct history *history, size_t level, const struct frame
     return 0;
 }
 
-int history_append(struct history *history, struct frame *frame, bool gap) {
+static int add_gap(struct history *history, struct frame **frame) {
     struct tier *gaps = &history->gaps;
-    const int r = gap ? ARRAY_RESERVE(gaps->frames, gaps->capacity, gaps->count + 1)
-                      : add_to_tier(history, 0, frame);
 
-    if (gap && r == 0)
-        tier_push(history, gaps, MOVE(frame));
-    free(frame);
+    if (ARRAY_RESERVE(gaps->frames, gaps->capacity, gaps->count + 1) < 0)
+        return -ENOMEM;
+    tier_push(history, gaps, MOVE(*frame));
+    return 0;
+}
+
+int history_append(struct history *history, struct cell_list *cells, struct span span) {
+    CLEANUP(freep) struct frame *frame = frame_new(cells, span.from_ns, span.to_ns);
+
+    cell_list_deinit(cells);
+    if (!frame)
+        return -ENOMEM;
+    const int r = span.to_ns - span.from_ns > TICK_LENGTH_MAX_NS ? add_gap(history, &frame)
+                                                                 : add_to_tier(history, 0, frame);
     expire(history);
     return r;
 }

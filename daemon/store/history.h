@@ -41,10 +41,10 @@ void history_free(struct history *history);
 void history_set_limits(struct history *history, const struct history_settings *settings);
 const struct history_settings *history_settings(const struct history *history);
 
-/* Takes a frame that is later than all before it. A `gap` is a stretch whose total is known but not
- * how it spread over time, because the daemon or the machine stood still. Returns 0, or -ENOMEM
- * with the frame dropped, which then reads as a gap. */
-int history_append(struct history *history, struct frame *frame, bool gap);
+/* Makes a frame of the cells, and empties the list. The span follows all before it. One much longer
+ * than a second is a gap: the daemon or the machine stood still, so its total is known but not how
+ * that spread over time. Returns 0, or -ENOMEM with the cells dropped, which reads as a gap too. */
+int history_append(struct history *history, struct cell_list *cells, struct span span);
 
 enum history_gaps { HISTORY_SKIP_GAPS, HISTORY_INCLUDE_GAPS };
 typedef void (*frame_fn)(const struct frame *frame, void *context);

@@ -6,24 +6,26 @@
 #include "common/array.h"
 #include "common/clock.h"
 
-#define PROCESS_NAMES_BYTES_MAX ((size_t)4 << 20)
+/* A frame's row 0 is the daemon's own, and this is its one column. */
+#define ROW_DAEMON 0
+#define COLUMN_LOST_RECORDS 0
 
-/* A tick longer than this missed its successor, and no longer says what happened in which second.
- */
-#define TICK_LENGTH_MAX_NS (1900 * NS_PER_MS)
+#define PROCESS_NAMES_BYTES_MAX ((size_t)4 << 20)
 
 /* However short history is, /metrics shows a removed cgroup for five minutes. */
 #define REMOVED_KEEP_MIN_NS (5 * NS_PER_MINUTE)
 
-int store_new(struct store **ret, const struct history_settings *settings, uint64_t now_ns) {
+int store_new(struct store **ret, const struct store_settings *settings, uint64_t now_ns) {
     CLEANUP(store_freep) struct store *store = calloc(1, sizeof(*store));
     if (!store)
         return -ENOMEM;
 
     store->tick_from_ns = now_ns;
     store->processes.memory_limit_bytes = PROCESS_NAMES_BYTES_MAX;
-    store->history = history_new(settings);
-    if (!store->history || tree_init(&store->tree) < 0 || metric_table_init(&store->metrics) < 0)
+    store->history = history_new(&settings->history);
+    store->profiles = profiles_new(&settings->profiles, now_ns);
+    if (!store->history || !store->profiles || tree_init(&store->tree) < 0 ||
+        metric_table_init(&store->metrics) < 0)
         return -ENOMEM;
     *ret = MOVE(store);
     return 0;
@@ -35,10 +37,16 @@ void store_free(struct store *store) {
     tree_deinit(&store->tree);
     metric_table_deinit(&store->metrics);
     history_free(store->history);
+    profiles_free(store->profiles);
     intern_table_deinit(&store->processes);
     cell_list_deinit(&store->cells);
     free(store->active);
     free(store);
+}
+
+void store_set_limits(struct store *store, const struct store_settings *settings) {
+    history_set_limits(store->history, &settings->history);
+    profiles_set_limits(store->profiles, &settings->profiles);
 }
 
 static void add_cell(struct store *store, uint64_t row, uint64_t column, uint64_t value) {
@@ -49,6 +57,20 @@ static void add_cell(struct store *store, uint64_t row, uint64_t column, uint64_
 void store_add_lost(struct store *store, uint64_t records) {
     store->lost_records += records;
     add_cell(store, ROW_DAEMON, COLUMN_LOST_RECORDS, records);
+}
+
+static void add_lost_in_frame(const struct frame *frame, void *context) {
+    struct frame_reader reader = frame_read(frame);
+
+    if (frame_next_row(&reader) && reader.cell.row == ROW_DAEMON && frame_next_cell(&reader))
+        *(uint64_t *)context += reader.cell.value;
+}
+
+uint64_t store_lost_in(const struct store *store, struct span span) {
+    uint64_t lost = 0;
+
+    history_visit(store->history, span, HISTORY_INCLUDE_GAPS, add_lost_in_frame, &lost);
+    return lost;
 }
 
 static int activate(struct store *store, struct cgroup *cgroup) {
@@ -111,11 +133,9 @@ void store_close_tick(struct store *store, uint64_t now_ns) {
         return;
 
     settle_active(store);
-    struct frame *frame = frame_new(&store->cells, store->tick_from_ns, now_ns);
-    const bool gap = now_ns - store->tick_from_ns > TICK_LENGTH_MAX_NS;
-    cell_list_deinit(&store->cells);
+    const struct span tick = {store->tick_from_ns, now_ns};
     store->tick_from_ns = now_ns;
-    if (!frame || history_append(store->history, frame, gap) < 0)
+    if (history_append(store->history, &store->cells, tick) < 0)
         store_add_lost(store, 1);
 
     const uint64_t oldest_ns = history_reach(store->history).from_ns;

@@ -5,6 +5,7 @@
 #include "common/cleanup.h"
 #include "daemon/store/history.h"
 #include "daemon/store/intern.h"
+#include "daemon/store/profiles.h"
 #include "daemon/store/tree.h"
 
 #define COMM_SIZE 16
@@ -15,14 +16,16 @@ struct process_name {
     char comm[COMM_SIZE]; /* raw, padded with zeros */
 };
 
-/* A frame's row 0 is the daemon's own, and this is its one column. */
-#define ROW_DAEMON 0
-#define COLUMN_LOST_RECORDS 0
+struct store_settings {
+    struct history_settings history;
+    struct profile_settings profiles;
+};
 
 struct store {
     struct tree tree;
     struct metric_table metrics;
     struct history *history;
+    struct profiles *profiles;
     struct intern_table processes;
     uint64_t lost_records;
 
@@ -34,9 +37,11 @@ struct store {
     size_t active_capacity;
 };
 
-int store_new(struct store **ret, const struct history_settings *settings, uint64_t now_ns);
+int store_new(struct store **ret, const struct store_settings *settings, uint64_t now_ns);
 void store_free(struct store *store);
 DEFINE_CLEANUP(struct store *, store_free)
+
+void store_set_limits(struct store *store, const struct store_settings *settings);
 
 /* What cannot be added for want of memory counts as a lost record. */
 
@@ -48,6 +53,8 @@ void store_add_inclusive(struct store *store, struct cgroup *cgroup, const union
 void store_add_sample(struct store *store, const struct cgroup *cgroup,
                       const struct process_name *process);
 void store_add_lost(struct store *store, uint64_t records);
+
+uint64_t store_lost_in(const struct store *store, struct span span);
 
 /* Moves the open tick into totals and history, and opens the next. It may free removed cgroups. */
 void store_close_tick(struct store *store, uint64_t now_ns);

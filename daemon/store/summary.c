@@ -45,8 +45,6 @@ static void sum_frame(const struct frame *frame, void *context) {
     struct frame_reader reader = frame_read(frame);
 
     for (size_t i = 0; i < summing->count && frame_next_row(&reader);) {
-        if (reader.cell.row == ROW_DAEMON && frame_next_cell(&reader))
-            summing->summary->lost_records += reader.cell.value;
         while (i < summing->count && summing->members[i].serial < reader.cell.row)
             i++;
         if (i < summing->count && summing->members[i].serial == reader.cell.row)

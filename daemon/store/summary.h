@@ -15,7 +15,6 @@ struct summary {
     size_t row_count;
     struct cell_list processes; /* row: cgroup serial; hottest first */
     uint64_t samples;
-    uint64_t lost_records;
 };
 
 /* Has a row for each cgroup that existed in the span, down to `depth` levels below `top`. Processes

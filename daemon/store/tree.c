@@ -171,3 +171,11 @@ bool cgroup_is_within(const struct cgroup *cgroup, const struct cgroup *top) {
         cgroup = cgroup->parent;
     return cgroup == top;
 }
+
+bool tree_serial_is_within(const struct tree *tree, uint64_t serial, const struct cgroup *top) {
+    if (top == tree->root)
+        return true;
+
+    const struct cgroup *cgroup = tree_find_serial(tree, serial);
+    return cgroup && cgroup_is_within(cgroup, top);
+}

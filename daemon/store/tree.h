@@ -82,3 +82,5 @@ struct amount cgroup_total(const struct cgroup *cgroup, unsigned metric);
 struct cgroup *cgroup_next(const struct cgroup *cgroup, const struct cgroup *top);
 
 bool cgroup_is_within(const struct cgroup *cgroup, const struct cgroup *top);
+/* A cgroup that has been forgotten is within the root alone. */
+bool tree_serial_is_within(const struct tree *tree, uint64_t serial, const struct cgroup *top);

@@ -1,0 +1,193 @@
+#include "daemon/store/profiles.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "daemon/store/intern.h"
+
+/* Single seconds are kept for a while too, so that `top` shows functions of its very span. */
+#define SECONDS_KEEP_NS (5 * NS_PER_MINUTE)
+#define STEP_NS (10 * NS_PER_SECOND)
+
+/* The two kinds of bytes in the table. Both are cut to what they use. */
+struct packed_frame {
+    uint64_t offset;
+    char names[3 * STACK_NAME_MAX]; /* function, object and build id, each with its NUL */
+};
+
+struct packed_stack {
+    char comm[23];
+    bool cut_short;
+    uint64_t frames[STACK_FRAMES_MAX + 1];
+};
+
+struct profiles {
+    struct history *history;
+    struct intern_table table;
+    uint64_t step_from_ns;
+    struct cell_list cells;
+};
+
+static struct history_settings history_settings_for(const struct profile_settings *settings) {
+    return (struct history_settings){
+        .tiers = {{NS_PER_SECOND, MIN(SECONDS_KEEP_NS, settings->keep_ns)},
+                  {STEP_NS, settings->keep_ns}},
+        .tier_count = 2,
+        .memory_limit_bytes = settings->memory_limit_bytes / 4,
+    };
+}
+
+void profiles_set_limits(struct profiles *profiles, const struct profile_settings *settings) {
+    const struct history_settings limits = history_settings_for(settings);
+
+    history_set_limits(profiles->history, &limits);
+    profiles->table.memory_limit_bytes = settings->memory_limit_bytes - limits.memory_limit_bytes;
+}
+
+struct profiles *profiles_new(const struct profile_settings *settings, uint64_t now_ns) {
+    const struct history_settings limits = history_settings_for(settings);
+    CLEANUP(freep) struct profiles *profiles = calloc(1, sizeof(*profiles));
+
+    if (!profiles || !(profiles->history = history_new(&limits)))
+        return NULL;
+    profiles->step_from_ns = now_ns - now_ns % NS_PER_MS;
+    profiles_set_limits(profiles, settings);
+    return MOVE(profiles);
+}
+
+void profiles_free(struct profiles *profiles) {
+    if (!profiles)
+        return;
+    history_free(profiles->history);
+    intern_table_deinit(&profiles->table);
+    cell_list_deinit(&profiles->cells);
+    free(profiles);
+}
+
+static char *pack_name(char *at, const char *name) {
+    at = mempcpy(at, name, strnlen(name, STACK_NAME_MAX - 1));
+    *at = '\0';
+    return at + 1;
+}
+
+static uint64_t add_frame(struct profiles *profiles, const struct stack_frame *frame) {
+    struct packed_frame packed;
+
+    packed.offset = frame->offset;
+    const char *end = pack_name(pack_name(pack_name(packed.names, frame->function), frame->object),
+                                frame->build_id);
+    return intern_add(&profiles->table, &packed, (size_t)(end - (char *)&packed),
+                      profiles->step_from_ns);
+}
+
+int profiles_add(struct profiles *profiles, uint64_t cgroup_serial, const char *comm,
+                 const struct stack *stack) {
+    static const struct stack_frame missing_callers = {"[cut short]", "", "", 0};
+    const size_t header_size = offsetof(struct packed_stack, frames);
+    struct packed_stack packed;
+    size_t count = MIN(stack->count, STACK_FRAMES_MAX);
+
+    memset(&packed, 0, header_size);
+    memcpy(packed.comm, comm, strnlen(comm, sizeof(packed.comm) - 1));
+    packed.cut_short = stack->cut_short || count == 0 || count < stack->count;
+    for (size_t i = 0; i < count; i++)
+        packed.frames[i] = add_frame(profiles, &stack->frames[i]);
+    if (packed.cut_short)
+        packed.frames[count++] = add_frame(profiles, &missing_callers);
+
+    const uint64_t serial = intern_add(
+        &profiles->table, &packed, header_size + count * sizeof(uint64_t), profiles->step_from_ns);
+    return cell_list_add(&profiles->cells, cgroup_serial, serial, 1);
+}
+
+int profiles_close_step(struct profiles *profiles, uint64_t to_ns) {
+    if (to_ns <= profiles->step_from_ns)
+        return 0;
+
+    const struct span step = {profiles->step_from_ns, to_ns};
+    profiles->step_from_ns = to_ns;
+    const int r = history_append(profiles->history, &profiles->cells, step);
+    intern_forget(&profiles->table, history_reach(profiles->history).from_ns);
+    return r;
+}
+
+const struct history *profiles_history(const struct profiles *profiles) {
+    return profiles->history;
+}
+
+size_t profiles_memory_bytes(const struct profiles *profiles) {
+    return history_memory_bytes(profiles->history) + profiles->table.memory_bytes;
+}
+
+struct query {
+    const struct tree *tree;
+    const struct cgroup *top;
+    bool out_of_memory;
+    struct cell_list *samples;
+};
+
+static void add_samples(const struct frame *frame, void *context) {
+    struct query *query = context;
+
+    for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);) {
+        const struct cell *cell = &reader.cell;
+        if (!tree_serial_is_within(query->tree, cell->row, query->top))
+            continue;
+        while (frame_next_cell(&reader))
+            query->out_of_memory |=
+                cell_list_add(query->samples, cell->row, cell->column, cell->value) < 0;
+    }
+}
+
+int profiles_query(const struct profiles *profiles, const struct tree *tree,
+                   const struct cgroup *top, struct span wanted, struct cell_list *samples,
+                   struct extent *ret) {
+    struct query query = {.tree = tree, .top = top, .samples = samples};
+
+    *ret = history_visit(profiles->history, wanted, HISTORY_INCLUDE_GAPS, add_samples, &query);
+    cell_list_combine(samples);
+    return query.out_of_memory ? -ENOMEM : 0;
+}
+
+struct stored_stack profiles_stack(const struct profiles *profiles, uint64_t serial) {
+    static const uint64_t no_frame = 0;
+    size_t size;
+
+    const char *bytes = intern_find(&profiles->table, serial, &size);
+    if (!bytes)
+        return (struct stored_stack){.comm = "[forgotten]", .frames = &no_frame, .count = 1};
+    return (struct stored_stack){
+        .comm = bytes,
+        .cut_short = bytes[offsetof(struct packed_stack, cut_short)],
+        .frames = (const void *)(bytes + offsetof(struct packed_stack, frames)),
+        .count = (size - offsetof(struct packed_stack, frames)) / sizeof(uint64_t),
+    };
+}
+
+struct stack_frame profiles_frame(const struct profiles *profiles, uint64_t serial) {
+    struct stack_frame frame = {"[forgotten]", "", "", 0};
+
+    const char *bytes = intern_find(&profiles->table, serial, NULL);
+    if (bytes) {
+        memcpy(&frame.offset, bytes, sizeof(frame.offset));
+        frame.function = bytes + offsetof(struct packed_frame, names);
+        frame.object = strchr(frame.function, '\0') + 1;
+        frame.build_id = strchr(frame.object, '\0') + 1;
+    }
+    return frame;
+}
+
+int profiles_hottest_frames(const struct profiles *profiles, const struct cell_list *samples,
+                            struct cell_list *ret) {
+    for (size_t i = 0; i < samples->count; i++) {
+        const struct cell *cell = &samples->cells[i];
+        if (cell_list_add(ret, 0, profiles_stack(profiles, cell->column).frames[0], cell->value) <
+            0)
+            return -ENOMEM;
+    }
+    cell_list_combine(ret);
+    cell_list_sort_largest_first(ret);
+    return 0;
+}

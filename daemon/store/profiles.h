@@ -1,0 +1,51 @@
+/* Where CPU time went: samples by cgroup and stack, in steps of time. Each distinct stack and
+ * frame is kept once.
+ *
+ * Stacks are named some time after they were sampled, so profiles close their steps by themselves,
+ * a little after the store's ticks. */
+#pragma once
+
+#include "daemon/store/history.h"
+#include "daemon/store/stack.h"
+#include "daemon/store/tree.h"
+
+struct profiles;
+
+struct profile_settings {
+    uint64_t keep_ns;
+    size_t memory_limit_bytes;
+};
+
+struct profiles *profiles_new(const struct profile_settings *settings, uint64_t now_ns);
+void profiles_free(struct profiles *profiles);
+void profiles_set_limits(struct profiles *profiles, const struct profile_settings *settings);
+
+/* Adds one sample to the open step. `comm` is raw. Returns 0 or -ENOMEM. */
+int profiles_add(struct profiles *profiles, uint64_t cgroup_serial, const char *comm,
+                 const struct stack *stack);
+
+/* Says that every sample from before `to_ns` has been added. Returns 0 or -ENOMEM. */
+int profiles_close_step(struct profiles *profiles, uint64_t to_ns);
+
+const struct history *profiles_history(const struct profiles *profiles);
+size_t profiles_memory_bytes(const struct profiles *profiles);
+
+/* Adds to `samples` a cell for each cgroup within `top` (row) and stack (column) in the span. */
+int profiles_query(const struct profiles *profiles, const struct tree *tree,
+                   const struct cgroup *top, struct span wanted, struct cell_list *samples,
+                   struct extent *ret);
+
+/* Both borrow from the profiles until these next change. What has been forgotten for want of memory
+ * reads as a frame called "[forgotten]", so counts still add up. */
+struct stored_stack {
+    const char *comm;       /* raw */
+    bool cut_short;         /* then its outermost frame is "[cut short]" */
+    const uint64_t *frames; /* serials, innermost first; at least one */
+    size_t count;
+};
+struct stored_stack profiles_stack(const struct profiles *profiles, uint64_t serial);
+struct stack_frame profiles_frame(const struct profiles *profiles, uint64_t serial);
+
+/* From samples by stack, makes cells of samples by innermost frame (column), hottest first. */
+int profiles_hottest_frames(const struct profiles *profiles, const struct cell_list *samples,
+                            struct cell_list *ret);
