@@ -9,6 +9,7 @@
 #include "common/array.h"
 #include "common/clock.h"
 #include "common/duration.h"
+#include "common/number.h"
 
 static const struct figure unknown = {"-"};
 
@@ -48,6 +49,20 @@ struct figure figure_scaled(double value) {
 
 struct figure figure_whole(double value) {
     return isfinite(value) ? figure_of("%.0f", value) : unknown;
+}
+
+struct figure figure_count(uint64_t value) {
+    char digits[NUMBER_TEXT_MAX];
+    const char *end = number_put_decimal(digits, value);
+    struct figure figure = {""};
+    char *at = figure.text;
+
+    for (const char *digit = digits; digit < end; digit++) {
+        if (digit > digits && (end - digit) % 3 == 0)
+            *at++ = ',';
+        *at++ = *digit;
+    }
+    return figure;
 }
 
 struct figure figure_ratio(double value) {

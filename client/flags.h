@@ -1,14 +1,18 @@
 /* What a flag is, and the flags that more than one verb takes. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/error.h"
 
 struct flag {
     const char *name;       /* without the dashes */
+    const char *alias;      /* another name, such as perf's, that --help leaves out */
     char letter;            /* the short form, or 0 */
     const char *value_name; /* as --help shows it; NULL if the flag takes no value */
     const char *help;
-    const char *parameter; /* the query parameter that carries the value, if any */
+    const char *parameter; /* the daemon's name for the value, if it goes there */
+    bool is_list;          /* a further use adds to the value, after a comma */
     /* Optional. Checks the value as typed, and may set *ret to a malloc'd one to use instead. */
     int (*prepare)(const char *typed, char **ret, struct error *error);
 };

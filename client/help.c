@@ -5,7 +5,8 @@
 #include "common/cleanup.h"
 
 #define HELP_WIDTH 80
-#define HELP_INDENT 20
+#define HELP_INDENT 24
+#define VERB_WIDTH 10
 
 static void print_flags(FILE *out, const struct flag *const *flags) {
     for (; flags && *flags; flags++) {
@@ -20,7 +21,10 @@ static void print_flags(FILE *out, const struct flag *const *flags) {
 }
 
 static void print_verb(FILE *out, const struct verb *verb) {
-    fprintf(out, "Usage: perfwatchctl %s [FLAGS]\n\n", verb->name);
+    fprintf(out, "Usage: perfwatchctl %s [FLAGS]", verb->name);
+    if (verb->operand)
+        fprintf(out, " [%s]", verb->operand);
+    fputs(verb->takes_command ? " [-- COMMAND...]\n\n" : "\n\n", out);
     layout_paragraph(out, HELP_WIDTH, "%s", verb->description);
     fputs("\nFlags:\n", out);
     print_flags(out, verb->flags);
@@ -34,7 +38,7 @@ static void print_program(FILE *out, const struct verb *const *verbs) {
           "Verbs:\n",
           out);
     for (const struct verb *const *verb = verbs; *verb; verb++)
-        fprintf(out, "  %-*s%s\n", HELP_INDENT - 2, (*verb)->name, (*verb)->summary);
+        fprintf(out, "  %-*s%s\n", VERB_WIDTH, (*verb)->name, (*verb)->summary);
     fputs("\nFlags of every verb:\n", out);
     print_flags(out, global_flags);
     fputs("\nExamples:\n", out);

@@ -33,11 +33,16 @@ static struct flag_word split_flag(const char *typed) {
     return word;
 }
 
+static bool names_flag(const struct flag_word *word, const struct flag *flag) {
+    if (word->letter)
+        return word->letter == flag->letter && (!word->value || flag->value_name);
+    return words_equal(word->name, flag->name) ||
+           (flag->alias && words_equal(word->name, flag->alias));
+}
+
 static const struct flag *find_flag(const struct flag *const *flags, const struct flag_word *word) {
     for (; flags && *flags; flags++)
-        if (word->letter
-                ? word->letter == (*flags)->letter && (!word->value || (*flags)->value_name)
-                : words_equal(word->name, (*flags)->name))
+        if (names_flag(word, *flags))
             return *flags;
     return NULL;
 }
@@ -49,11 +54,17 @@ static void offer_flags(struct suggestion *suggestion, const struct flag *const 
 
 static int refuse_flag(const struct verb *verb, const struct verb *const *verbs,
                        const struct flag_word *word, struct error *error) {
-    for (; *verbs; verbs++)
-        if (find_flag((*verbs)->flags, word))
+    /* "-cgroup" is a slip for "--cgroup", not another verb's -c. */
+    for (; *verbs && !(word->letter && word->value); verbs++) {
+        if (!find_flag((*verbs)->flags, word))
+            continue;
+        if (verb)
             return error_set(error, -EINVAL,
-                             "'%.64s' belongs after its verb: perfwatchctl %s %.64s", word->typed,
-                             (*verbs)->name, word->typed);
+                             "'%.64s' is a flag of %s, not of %s; see perfwatchctl %s --help",
+                             word->typed, (*verbs)->name, verb->name, verb->name);
+        return error_set(error, -EINVAL, "'%.64s' belongs after its verb: perfwatchctl %s %.64s",
+                         word->typed, (*verbs)->name, word->typed);
+    }
 
     struct suggestion suggestion = {.typed = word->name};
     offer_flags(&suggestion, verb ? verb->flags : NULL);
@@ -85,6 +96,13 @@ static int set_value(struct options *options, const struct flag *flag, const cha
         return error_set_oom(error);
 
     struct option_value *value = find_value(options, flag);
+    if (value && flag->is_list) {
+        CLEANUP(freep) char *item = MOVE(text);
+        char *list;
+        if (asprintf(&list, "%s,%s", value->text, item) < 0)
+            return error_set_oom(error);
+        text = list;
+    }
     if (value)
         free(value->text);
     else
@@ -124,6 +142,15 @@ static int take_word(struct options *options, const struct verb *const *verbs, c
                      struct error *error) {
     const struct verb *verb = options->verb;
 
+    if (verb && verb->operand && !options->operand) {
+        options->operand = word;
+        return 1;
+    }
+    if (verb && verb->takes_command)
+        return error_set(error, -EINVAL,
+                         "unexpected argument '%.64s'; put -- before a command, and quote a value "
+                         "that has spaces or braces",
+                         word);
     if (verb && find_flag(verb->flags, &(struct flag_word){.name = "cgroup"}))
         return error_set(error, -EINVAL,
                          "unexpected argument '%.64s'; name a cgroup with --cgroup, and quote a "
@@ -151,9 +178,18 @@ static int take_word(struct options *options, const struct verb *const *verbs, c
     return error_set(error, -EINVAL, "unknown verb '%.64s'; see perfwatchctl --help", word);
 }
 
+static int take_command(struct options *options, char *const *command, struct error *error) {
+    if (!options->verb || !options->verb->takes_command)
+        return error_set(error, -EINVAL, "only stat and record take a command after '--'");
+    if (!*command)
+        return error_set(error, -EINVAL, "no command follows '--'; write -- COMMAND [ARGUMENT]...");
+    options->command = command;
+    return 0;
+}
+
 int options_parse(struct options *options, const struct verb *const *verbs, char *const *arguments,
                   struct error *error) {
-    while (*arguments) {
+    while (*arguments && strcmp(*arguments, "--") != 0) {
         const char *word = *arguments;
         const int taken = word[0] == '-' && word[1] ? take_flag(options, verbs, arguments, error)
                                                     : take_word(options, verbs, word, error);
@@ -162,6 +198,9 @@ int options_parse(struct options *options, const struct verb *const *verbs, char
         arguments += taken;
     }
 
+    const int r = *arguments ? take_command(options, arguments + 1, error) : 0;
+    if (r < 0)
+        return r;
     if (!options->verb && !options_get(options, &flag_help) && !options_get(options, &flag_version))
         return error_set(error, -EINVAL,
                          "no verb given; try perfwatchctl top, or see perfwatchctl --help");

@@ -15,7 +15,9 @@ struct verb {
     const char *name;
     const char *summary;
     const char *description;
-    const char *examples;            /* lines ready to paste */
+    const char *operand;  /* the one optional argument that is no flag, as --help shows it */
+    bool takes_command;   /* after "--" */
+    const char *examples; /* lines ready to paste */
     const struct flag *const *flags; /* ends in NULL; may itself be NULL */
     /* Returns the exit status, or a negative errno with `error` set: -EINVAL for bad usage,
      * -ENOTCONN if no daemon answers, -EPIPE if stdout's reader has gone. */
@@ -29,9 +31,11 @@ struct option_value {
 
 struct options {
     const struct verb *verb;     /* NULL only beside --help or --version */
-    struct option_value *values; /* one for each flag given; the last use of a flag wins */
+    struct option_value *values; /* one for each flag given; the last use wins, lists apart */
     size_t count;
     size_t capacity;
+    const char *operand;  /* or NULL */
+    char *const *command; /* ends in NULL; NULL if there is none */
 };
 
 /* `verbs` and `arguments` end in NULL. Returns 0, -EINVAL or -ENOMEM. */

@@ -8,9 +8,13 @@
 #include <unistd.h>
 
 struct output_size output_size(void) {
+    return output_size_of(STDOUT_FILENO);
+}
+
+struct output_size output_size_of(int fd) {
     struct winsize window;
 
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0)
+    if (ioctl(fd, TIOCGWINSZ, &window) < 0)
         return (struct output_size){0};
     /* A serial console does not know its size. */
     return (struct output_size){
@@ -24,12 +28,16 @@ bool output_is_utf8(void) {
 }
 
 int output_write(const void *bytes, size_t size, struct error *error) {
+    return output_write_to(STDOUT_FILENO, "the output", bytes, size, error);
+}
+
+int output_write_to(int fd, const char *name, const void *bytes, size_t size, struct error *error) {
     for (size_t done = 0; done < size;) {
-        const ssize_t written = write(STDOUT_FILENO, (const char *)bytes + done, size - done);
+        const ssize_t written = write(fd, (const char *)bytes + done, size - done);
         if (written >= 0)
             done += (size_t)written;
         else if (errno != EINTR)
-            return error_set(error, errno == EPIPE ? -EPIPE : -EIO, "cannot write the output: %s",
+            return error_set(error, errno == EPIPE ? -EPIPE : -EIO, "cannot write %s: %s", name,
                              strerror(errno));
     }
     return 0;

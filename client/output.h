@@ -15,11 +15,14 @@ struct output_size {
 };
 
 struct output_size output_size(void);
+struct output_size output_size_of(int fd);
 
 bool output_is_utf8(void);
 
 /* Returns 0, -EPIPE if the reader has gone, or -EIO. */
 int output_write(const void *bytes, size_t size, struct error *error);
+/* The same for another descriptor, which the message calls `name`. */
+int output_write_to(int fd, const char *name, const void *bytes, size_t size, struct error *error);
 
 /* Must not move between page_init() and page_deinit(). */
 struct page {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/http.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,17 +14,19 @@
 
 #define HEADER_LINE_MAX 4096
 
-int request_init(struct request *request, const struct options *options, const char *route,
-                 struct error *error) {
+int request_init_bare(struct request *request, const struct options *options, const char *route,
+                      struct error *error) {
     *request = (struct request){
         .socket_path = options_socket_path(options),
         .target = strdup(route),
         .timeout_seconds = REQUEST_TIMEOUT_SECONDS,
     };
-    if (!request->target)
-        return error_set_oom(error);
+    return request->target ? 0 : error_set_oom(error);
+}
 
-    int r = 0;
+int request_init(struct request *request, const struct options *options, const char *route,
+                 struct error *error) {
+    int r = request_init_bare(request, options, route, error);
     for (size_t i = 0; r == 0 && i < options->count; i++) {
         const struct option_value *value = &options->values[i];
         if (value->flag->parameter)
@@ -194,7 +197,8 @@ static int read_refusal(const struct request *request, FILE *stream, int status,
                      message);
 }
 
-int request_open(const struct request *request, FILE **ret, struct error *error) {
+/* Returns the socket, which *ret owns. */
+static int exchange(const struct request *request, bool buffered, FILE **ret, struct error *error) {
     const int fd = connect_to_daemon(request, error);
     if (fd < 0)
         return fd;
@@ -205,6 +209,8 @@ int request_open(const struct request *request, FILE **ret, struct error *error)
         close(fd);
         return error_set_oom(error);
     }
+    if (!buffered)
+        setvbuf(stream, NULL, _IONBF, 0);
 
     const int r = send_request(request, fd, error);
     if (r < 0)
@@ -215,7 +221,23 @@ int request_open(const struct request *request, FILE **ret, struct error *error)
     if (status / 100 != 2)
         return read_refusal(request, stream, status, error);
     *ret = MOVE(stream);
-    return 0;
+    return fd;
+}
+
+int request_open(const struct request *request, FILE **ret, struct error *error) {
+    const int r = exchange(request, true, ret, error);
+    return r < 0 ? r : 0;
+}
+
+int request_open_socket(const struct request *request, struct error *error) {
+    CLEANUP(fclosep) FILE *stream = NULL;
+
+    /* Unbuffered, so that reading the head takes none of the body. */
+    const int fd = exchange(request, false, &stream, error);
+    if (fd < 0)
+        return fd;
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return copy < 0 ? explain_failure(request, errno, error) : copy;
 }
 
 int request_fetch_json(const struct request *request, json_object **ret, struct error *error) {
@@ -223,6 +245,12 @@ int request_fetch_json(const struct request *request, json_object **ret, struct 
 
     const int r = request_open(request, &body, error);
     return r < 0 ? r : read_json(request, body, ret, error);
+}
+
+int request_print_reply(json_object *reply, struct error *error) {
+    const char *text = json_text(reply);
+    const int r = text ? output_write(text, strlen(text), error) : error_set_oom(error);
+    return r < 0 ? r : output_write("\n", 1, error);
 }
 
 int request_print_json(const struct options *options, const char *route, struct error *error) {
@@ -233,9 +261,5 @@ int request_print_json(const struct options *options, const char *route, struct 
     int r = request_init(&request, options, route, error);
     if (r == 0)
         r = request_fetch_json(&request, &reply, error);
-    if (r < 0)
-        return r;
-    const char *text = json_text(reply);
-    r = text ? output_write(text, strlen(text), error) : error_set_oom(error);
-    return r < 0 ? r : output_write("\n", 1, error);
+    return r < 0 ? r : request_print_reply(reply, error);
 }

@@ -24,6 +24,9 @@ struct request {
 /* Starts a request for `route` with the socket and the query parameters that `options` hold. */
 int request_init(struct request *request, const struct options *options, const char *route,
                  struct error *error);
+/* The same without the parameters. */
+int request_init_bare(struct request *request, const struct options *options, const char *route,
+                      struct error *error);
 void request_deinit(struct request *request);
 
 int request_add_parameter(struct request *request, const char *name, const char *value,
@@ -32,8 +35,14 @@ int request_add_parameter(struct request *request, const char *name, const char 
 /* Sends the request. *ret is at the start of a successful reply's body; closing it hangs up. */
 int request_open(const struct request *request, FILE **ret, struct error *error);
 
+/* As request_open(), for a caller that polls. Returns the socket. */
+int request_open_socket(const struct request *request, struct error *error);
+
 /* Sends the request and reads a reply that is one JSON object. */
 int request_fetch_json(const struct request *request, json_object **ret, struct error *error);
+
+/* Prints a reply on one line. */
+int request_print_reply(json_object *reply, struct error *error);
 
 /* All of --json for a plain GET: asks `route`, and prints the reply on one line. */
 int request_print_json(const struct options *options, const char *route, struct error *error);

@@ -150,7 +150,8 @@ int table_print(struct table *table, FILE *out, size_t width) {
     if (table->spoiled)
         return -ENOMEM;
     lay_out(table, width);
-    for (size_t first = 0; stride > 0 && first + stride <= table->cell_count; first += stride)
+    for (size_t first = table->untitled ? stride : 0;
+         stride > 0 && first + stride <= table->cell_count; first += stride)
         print_row(table, out, &table->cells[first]);
     return 0;
 }

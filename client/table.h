@@ -39,6 +39,7 @@ struct table {
     size_t column_count, column_capacity;
     struct table_cell *cells; /* the titles are the first row */
     size_t cell_count, cell_capacity;
+    bool untitled; /* set it to continue an earlier table */
     bool spoiled;
 };
 

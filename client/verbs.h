@@ -3,6 +3,9 @@
 
 #include "client/options.h"
 
+extern const struct verb verb_events;
+extern const struct verb verb_record;
+extern const struct verb verb_stat;
 extern const struct verb verb_status;
 extern const struct verb verb_top;
 

@@ -12,7 +12,7 @@ perfwatchctl - ask perfwatchd what each cgroup has been doing
 
 *perfwatchctl* sends one request to *perfwatchd*(8) and shows the reply. It
 needs no privilege beyond access to the daemon's socket, which root and the
-group *perfwatch* have.
+group *perfwatch* have. Only *stat* and *record* need root.
 
 These flags go before or after any verb:
 
@@ -117,6 +117,141 @@ events that are counted, the events and cgroups that are not and why, the
 sampler, lost and throttled records, how far back history reaches, and the
 daemon's own CPU time, memory and descriptors.
 
+# CAPTURES
+
+*stat* and *record* ask the daemon for a capture; *perfwatch-captures*(7) has its
+fields, JSON lines and limits. Both print *ready* on standard error once every
+event is armed. They stop when the target ends, at a limit, or on Ctrl-C, SIGTERM
+or SIGHUP, and then give a summary. A further signal, a second or more later,
+ends *perfwatchctl* at once. With *--json* the output is JSON lines, and the last
+is the summary.
+
+*-e*, *--event* _list_
+	Events as *perf-list*(1) and libpfm4 spell them, in any letter case:
+	_cycles:u_, _r00c0_, _cpu/event=0xc0/_, _sched:sched_switch_, or a group in
+	quotes, _'{cycles,instructions}'_. Like every flag that takes a list, it may be
+	repeated.
+
+*--duration* _time_
+	Stop after this long, such as _10s_ or _1m30s_.
+
+*-o*, *--output* _file_
+	Write to _file_ instead of standard output. It keeps its contents if the
+	request is refused or the command cannot run.
+
+## Targets
+
+*-p*, *--pid* _pid_
+	Every thread of a running process, and the threads and processes that it
+	starts from now on.
+
+*--cgroup* _name_, *--cgroup-of* _pid_
+	A cgroup and its descendants. See *NAMING A CGROUP*.
+
+*-C*, *--cpu* _list_
+	These CPUs, such as _0-3,8_. Beside a cgroup, that cgroup on these CPUs.
+
+*-a*, *--all-cpus*
+	The whole machine.
+
+*--* _command_...
+	Start _command_ and capture it from its *execve*(2) until it ends. Beside
+	another target it only sets how long the capture lasts: _-a -- sleep 5_.
+
+	It is a child of *perfwatchctl*, with the same user, environment and standard
+	streams; use *-o* to keep its output apart. It gets the signals that stop the
+	capture. If the capture ends first, it runs on and is waited for.
+
+*-i*, *--no-inherit*
+	Leave out the processes that a process or command starts. Its threads still
+	count.
+
+# STAT
+
+*perfwatchctl stat* counts events. Without *-e* they are task-clock,
+context-switches, cpu-migrations and page-faults, and where the machine has them
+cycles, instructions, branches and branch-misses.
+
+*-I*, *--interval* _time_
+	Also print the counts of each interval, such as _1s_; at least _10ms_. A bare
+	number is milliseconds, as in perf, unless it is below 10: then it is seconds.
+
+*-A*, *--per-cpu*
+	Show each CPU's counts.
+
+## Columns
+
+*TIME*
+	The end of the interval, in seconds since *ready*.
+
+*COUNT*
+	*~* marks a count that is scaled up because events took turns on a counter;
+	the share of the time that was measured follows its meaning, in parentheses.
+	*-* is an event that never got a counter.
+
+*MEANING*
+	CPUs in use for a clock. Instructions per cycle, GHz, or a miss or stall rate,
+	where both events were counted with the same modifiers. Otherwise the count for
+	each second that elapsed.
+
+*ENABLED*, *RUNNING*
+	How long the event could count, and how long it did, summed over threads or
+	CPUs.
+
+# RECORD
+
+*perfwatchctl record* writes a line for each sample. The summary goes to standard
+error, and ends with the samples taken, those lost, and the times that the kernel
+throttled an event. With *-o*, a terminal shows the progress.
+
+*-c*, *--period* _n_
+	Sample every _n_ events; nanoseconds for cpu-clock and task-clock.
+
+*-F*, *--freq* _hz_
+	Sample this often a second. The default is 1000, and every hit of a
+	tracepoint.
+
+*--randomize* _percent_
+	Vary the period by up to this much either way.
+
+*--per-thread*
+	Give each thread one countdown, where otherwise it has one on each CPU.
+
+*--samples* _n_
+	Stop after _n_ samples.
+
+*--fields* _list_
+	What a sample holds, in order; by default _event,time,pid,tid,cpu,ip_. The
+	others are period, read, addr, phys_addr, callchain, raw, branches, user_regs,
+	intr_regs, weight, data_src, cgroup, data_page_size, code_page_size and ibs.
+
+*--user-regs* _list_, *--intr-regs* _list_
+	Add registers by name, or _all_: those of user mode, or those at the interrupt.
+
+*--branch-filter* _list_
+	Add the last branches of these kinds, such as _any_call,u_.
+
+*--records* _list_
+	Also write side-band records: comm, mmap, fork, exit, switch, throttle and
+	lost, or _all_.
+
+*--format* *text*|*csv*|*json*
+	The default is text: the values, with a space between.
+
+*--ring-size* _size_
+	The size of each kernel buffer, such as _16M_. Raise it if samples are lost.
+
+perf's *--count*, *--interval-print* and *--no-aggr* are accepted for *-c*, *-I*
+and *-A*, and so are *--events*, *--all* and *--frequency*.
+
+# EVENTS
+
+*perfwatchctl events* [_pattern_] lists the events that this machine can count,
+with their kinds and descriptions. _pattern_ is a part of a name or a glob, in any
+letter case, or a kind: hardware, software, cache, pmu, model or tracepoint. A
+pipe gets one line for each event. If none matches, the exit status is 1, except
+with *--json*.
+
 # NAMING A CGROUP
 
 Give its path (_/system.slice/foo.service_), with or without the leading slash or
@@ -156,6 +291,10 @@ An absolute time
 	No daemon: nothing listens on the socket, or it hung up, or it was silent for
 	ten seconds.
 
+With a command, unless the capture failed, the status is the command's own: 127
+if it was not found, 126 if it could not run, and 128 plus the number of a signal
+that ended it.
+
 # ENVIRONMENT
 
 *PERFWATCH_SOCKET*
@@ -184,6 +323,15 @@ perfwatchctl top --cgroup nginx --since 1m --depth 0 --json |
     jq '.cgroups[0].metrics.cpu_seconds'
 ```
 
+Count a service's major faults each second:
+
+	perfwatchctl stat -e major-faults --cgroup nginx -I 1s
+
+Write the address of each page fault of a command:
+
+	perfwatchctl record -e page-faults -c 1 --fields ip,addr -o faults -- make
+
 # SEE ALSO
 
-*perfwatchd*(8), *perfwatchd.conf*(5), *systemd-cgtop*(1), *perf-stat*(1)
+*perfwatchd*(8), *perfwatchd.conf*(5), *perfwatch-captures*(7),
+*systemd-cgtop*(1), *perf-stat*(1)

@@ -1,0 +1,29 @@
+/* One capture from start to end: the request, the command if there is one, Ctrl-C, and copying the
+ * samples. What the control lines look like to a person is the verb's business. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "client/capture-lines.h"
+#include "client/destination.h"
+#include "client/options.h"
+#include "common/json.h"
+
+struct capture_report {
+    enum capture_piece_kind kind; /* counts, progress or summary */
+    json_object *line;
+    const json_object *ready;
+    const struct destination *destination;
+};
+
+struct capture_view {
+    bool json; /* control lines, except for progress, go to the destination too */
+    /* Optional. Returns 0, or an error that ends the capture. */
+    int (*show)(const struct capture_report *report, void *context, struct error *error);
+    void *context;
+};
+
+/* `body` comes from capture_body_new(). Returns as a verb does. With a command, it returns only
+ * once that has ended, whatever became of the capture. */
+int capture_run(const struct options *options, json_object *body, const struct capture_view *view,
+                struct error *error);
