@@ -7,6 +7,7 @@
  *
  * The main thread does none of the work. It dies with its parent. */
 #include <err.h>
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
