@@ -13,6 +13,7 @@
 #include "daemon/collect/counters.h"
 #include "daemon/host/hierarchy.h"
 #include "daemon/listener.h"
+#include "daemon/store/tiers.h"
 
 #define SAMPLE_HZ_MAX 1000
 #define MEMORY_BYTES_MIN (UINT64_C(64) << 10)
@@ -135,6 +136,14 @@ static int set_profile_memory(struct config *config, const char *value, struct e
     return set_memory(&config->store.profiles.memory_limit_bytes, value, error);
 }
 
+static int set_history_tiers(struct config *config, const char *value, struct error *error) {
+    return tiers_parse(&config->store.history, value, error);
+}
+
+static int set_history_memory(struct config *config, const char *value, struct error *error) {
+    return set_memory(&config->store.history.memory_limit_bytes, value, error);
+}
+
 const struct config_key config_keys[] = {
     {MAIN_SECTION, "socket", DEFAULT_SOCKET_PATH, set_socket},
     {MAIN_SECTION, "listen", "", set_listen},
@@ -147,6 +156,8 @@ const struct config_key config_keys[] = {
     {MAIN_SECTION, "sample-hz", "49", set_sample_hz},
     {MAIN_SECTION, "isolated-cpus", "", set_isolated_cpus},
     {MAIN_SECTION, "max-descriptors", "16384", set_max_descriptors},
+    {"history", "tiers", "1s for 10m, 10s for 2h, 1m for 24h", set_history_tiers},
+    {"history", "memory", "64M", set_history_memory},
     {"profiles", "keep", "1h", set_profile_keep},
     {"profiles", "memory", "32M", set_profile_memory},
 };

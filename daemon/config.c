@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "common/cleanup.h"
-#include "common/clock.h"
 #include "common/parse.h"
 #include "common/suggest.h"
 #include "common/text.h"
@@ -149,12 +148,7 @@ static int read_file(struct config *config, const char *path, bool optional, str
 }
 
 int config_load(struct config *config, const struct config_source *source, struct error *error) {
-    *config = (struct config){
-        .store.history = {.tiers = {{NS_PER_SECOND, 10 * NS_PER_MINUTE}},
-                          .tier_count = 1,
-                          .memory_limit_bytes = (size_t)64 << 20,
-                          .members_max = 32},
-    };
+    *config = (struct config){0};
 
     int r = 0;
     for (size_t i = 0; r >= 0 && i < config_key_count; i++)

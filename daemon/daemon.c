@@ -12,6 +12,7 @@
 #include "daemon/api/server.h"
 #include "daemon/host/process.h"
 #include "daemon/listener.h"
+#include "daemon/store/tiers.h"
 
 /* The tick has the first, and everything else gets the middle one by default. */
 #define LOOP_PRIORITIES 3
@@ -102,6 +103,8 @@ static int reload(struct daemon *daemon, struct error *error) {
         return r;
     if (strcmp(config.socket_path, old->socket_path) != 0)
         return error_set(error, -EINVAL, "changing the socket takes a restart");
+    if (!tiers_have_same_steps(&config.store.history, &old->store.history))
+        return error_set(error, -EINVAL, "changing the steps of history takes a restart");
 
     /* The old address must be let go first, since the new one may overlap it. */
     const bool relisten = !daemon->network_inherited && strcmp(config.listen, old->listen) != 0;

@@ -15,6 +15,8 @@
 #define USER_SHARES 4
 /* Surplus connections are kept just long enough to be told so. */
 #define SURPLUS_MAX 16
+/* While a reply is under way evhttp reads on, and parses nothing. */
+#define UNREAD_BYTES_MAX ((size_t)128 << 10)
 
 /* To send a whole request, or to read a short reply and send the next. */
 static const struct timeval request_time_max = {.tv_sec = 30};
@@ -133,6 +135,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *context) {
     }
 
     bufferevent_incref(connection->socket);
+    bufferevent_setwatermark(connection->socket, EV_READ, 0, UNREAD_BYTES_MAX);
     event_priority_set(connection->timer, 0);
     event_active(connection->timer, EV_TIMEOUT, 0);
     connection->set = context;

@@ -9,10 +9,13 @@ daemon_sources += files(
   'request.c',
   'route-metrics.c',
   'route-profile.c',
+  'route-series.c',
   'route-status.c',
   'route-top.c',
+  'route-why.c',
   'server.c',
   'stream.c',
+  'verdict.c',
 )
 daemon_sources += custom_target(
   input: 'profile.proto',

@@ -8,8 +8,10 @@
 #include "daemon/api/routes.h"
 #include "daemon/api/stream.h"
 #include "daemon/host/process.h"
+#include "daemon/store/summary.h"
 
 #define REMOVED_SHOWN_NS (5 * NS_PER_MINUTE)
+#define PERCENTILE_SPAN_NS NS_PER_MINUTE
 #define EVENTS_FAMILY "perfwatch_cgroup_events_total"
 
 /* The format wants each family in one run, so a scrape goes through the cgroups once a metric. */
@@ -20,11 +22,13 @@ struct scrape {
     unsigned metric;
     size_t next;
     bool described_events;
+    struct summary recent; /* for the percentiles */
 };
 
 static void scrape_free(void *state) {
     struct scrape *scrape = state;
 
+    summary_deinit(&scrape->recent);
     free(scrape->serials);
     free(scrape);
 }
@@ -68,18 +72,28 @@ static int write_health(const struct api *api, struct evbuffer *out) {
     return prometheus_sample(out, "perfwatch_build_info", build, 1, false);
 }
 
+static struct amount value_of(const struct scrape *scrape, const struct cgroup *cgroup) {
+    if (scrape->metric < METRIC_MAX)
+        return cgroup_total(cgroup, scrape->metric);
+
+    const struct summary_row *row = summary_find(&scrape->recent, cgroup->serial);
+    return row && row->tally ? tally_amount(row->tally, scrape->metric) : (struct amount){0};
+}
+
 /* Returns STREAM_DONE when it is through with the current metric. */
 static int write_metric(struct scrape *scrape, struct evbuffer *out) {
     const struct store *store = scrape->api->store;
     const struct metric *metric = &store->metrics.metrics[scrape->metric];
-    const bool is_event = scrape->metric >= METRIC_CYCLES;
+    const bool is_percentile = scrape->metric >= METRIC_MAX;
+    const bool is_event = scrape->metric >= METRIC_CYCLES && !is_percentile;
     char name[64] = EVENTS_FAMILY;
 
     if (!metric->listed || metric->unavailable)
         return STREAM_DONE;
     if (!is_event)
-        snprintf(name, sizeof(name), "perfwatch_cgroup_%s_total", metric->name);
-    if (scrape->next == 0 && !scrape->described_events &&
+        snprintf(name, sizeof(name), "perfwatch_cgroup_%s%s", metric->name,
+                 is_percentile ? "" : "_total");
+    if (scrape->next == 0 && !(is_event && scrape->described_events) &&
         prometheus_describe(out, name, is_event ? "Perf events, scaled." : metric->help) < 0)
         return -ENOMEM;
     scrape->described_events = is_event;
@@ -87,8 +101,7 @@ static int write_metric(struct scrape *scrape, struct evbuffer *out) {
     while (scrape->next < scrape->count) {
         const struct cgroup *cgroup =
             tree_find_serial(&store->tree, scrape->serials[scrape->next++]);
-        const struct amount total =
-            cgroup ? cgroup_total(cgroup, scrape->metric) : (struct amount){0};
+        const struct amount total = cgroup ? value_of(scrape, cgroup) : (struct amount){0};
         if (!total.known)
             continue;
         const struct label labels[] = {
@@ -104,7 +117,7 @@ static int write_metric(struct scrape *scrape, struct evbuffer *out) {
 static int produce(void *state, struct evbuffer *out) {
     struct scrape *scrape = state;
 
-    for (; scrape->metric < scrape->api->store->metrics.count; scrape->metric++, scrape->next = 0) {
+    for (; scrape->metric < FIGURE_MAX; scrape->metric++, scrape->next = 0) {
         const int progress = write_metric(scrape, out);
         if (progress != STREAM_DONE)
             return progress;
@@ -128,6 +141,9 @@ static int serve(struct request *request) {
     for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next)
         if (cgroup->removed_ns == 0 || cgroup->removed_ns + REMOVED_SHOWN_NS > request->now_ns)
             scrape->serials[scrape->count++] = cgroup->serial;
+    if (summary_init(&scrape->recent, request->api->store, tree->root, UINT_MAX,
+                     (struct span){request->now_ns - PERCENTILE_SPAN_NS, request->now_ns}) < 0)
+        return request_fail_oom(request);
     return stream_start(request, &producer, MOVE(scrape), NULL);
 }
 

@@ -12,5 +12,7 @@ struct route {
 
 extern const struct route route_metrics;
 extern const struct route route_profile;
+extern const struct route route_series;
 extern const struct route route_status;
 extern const struct route route_top;
+extern const struct route route_why;

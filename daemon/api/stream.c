@@ -1,6 +1,7 @@
 #include "daemon/api/stream.h"
 
 #include <errno.h>
+#include <event2/bufferevent.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -17,6 +18,7 @@ struct stream {
     void *state;
     struct connection *connection;
     struct evhttp_request *http;
+    struct bufferevent *socket;
     struct event *timer; /* the next piece, or while one is being sent its time limit */
     bool sending;
     bool more;
@@ -75,6 +77,13 @@ void stream_wake(struct stream *stream) {
         evtimer_add(stream->timer, &(struct timeval){0});
 }
 
+/* Clients such as socat close their sending side after the request, which evhttp would take for a
+ * failure. Every write turns its reading on again. An endless reply needs that sign, though. */
+static void ignore_end_of_input(const struct stream *stream) {
+    if (!stream->producer->patient)
+        bufferevent_disable(stream->socket, EV_READ);
+}
+
 static void on_sent(struct evhttp_connection *http, void *context) {
     struct stream *stream = context;
 
@@ -97,8 +106,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
 
     if (progress == STREAM_DONE) {
         connection_release(stream->connection);
+        bufferevent_incref(stream->socket);
         evhttp_send_reply_chunk(stream->http, stream->piece);
         evhttp_send_reply_end(stream->http);
+        if (evbuffer_get_length(bufferevent_get_output(stream->socket)) > 0)
+            ignore_end_of_input(stream);
+        bufferevent_decref(stream->socket);
         stream_free(stream);
         return;
     }
@@ -108,6 +121,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
         if (!stream->producer->patient)
             evtimer_add(stream->timer, &piece_time_max);
         evhttp_send_reply_chunk_with_cb(stream->http, stream->piece, on_sent, stream);
+        ignore_end_of_input(stream);
     }
     if (progress == STREAM_MORE)
         stream_wake(stream);
@@ -146,6 +160,7 @@ int stream_start(struct request *request, const struct producer *producer, void 
         .state = state,
         .connection = request->connection,
         .http = request->http,
+        .socket = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request->http)),
         .timer = evtimer_new(request->api->base, on_timer, stream),
         .piece = evbuffer_new(),
     };
@@ -166,6 +181,7 @@ int stream_start(struct request *request, const struct producer *producer, void 
 
     connection_hold(stream->connection, on_close, stream);
     evhttp_send_reply_start(request->http, HTTP_OK, "OK");
+    ignore_end_of_input(stream);
     stream_wake(stream);
     if (ret)
         *ret = stream;

@@ -2,120 +2,12 @@
  *
  * The hook runs at every context switch with interrupts off, so it calls no helper on its usual
  * path and never allocates. Times and faults are differences of the scheduler's own counters, which
- * is why they agree with cpu.stat and /proc. A CPU's state is changed only on that CPU, by the hook
- * or by a program that cannot interleave with it; the exceptions say so. */
+ * is why they agree with cpu.stat and /proc. */
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
-#include "daemon/bpf/kernel.h"
-#include "daemon/bpf/shared.h"
+#include "daemon/bpf/blame.bpf.h"
+#include "daemon/bpf/state.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";
-
-#define PID_BITS 22
-#define TASK_NOTE_BITS 16
-#define LIFECYCLE_RING_BYTES (1 << 20)
-
-/* Set by the loader. The verifier removes the code that they rule out. */
-const volatile __u32 cpu_count = 1;
-const volatile __u32 counter_count = 0;
-const volatile __s32 hierarchy_id = 0;
-const volatile __u32 controller_index = 0; /* of a controller in that hierarchy, on v1 */
-const volatile __u64 root_cgroup_id = 1;
-
-__u64 lifecycle_lost = 0;
-__u64 peeked_cgroup_id = 0;
-__u64 peeked_amounts[SLOT_AMOUNTS] = {0};
-
-/* A task's own counters at one instant. */
-struct task_usage {
-    __u64 cpu_ns;
-    __u64 minor_faults;
-    __u64 major_faults;
-};
-
-struct cpu_state {
-    /* The running slice. */
-    __u64 cgroup_id;
-    __u64 task;
-    __u32 pid;
-    __u32 slot;
-    struct task_usage start;
-
-    /* Written from other CPUs. A race costs at most the right split of one slice. */
-    __u32 flush_wanted;
-    __u32 moved_pid;
-    struct task_usage moved_at;
-
-    __u32 next_victim;
-    __u64 slot_owners[SLOT_COUNT];
-    struct counter_reading counters[COUNTERS_MAX];
-};
-
-/* What a task had accumulated when it last got a CPU, on whichever CPU that was: the difference
- * includes the wait and the migrations that it brings along. Task storage would allocate under the
- * run queue's lock, so this is a fixed table by pid. If another task has taken the entry, only the
- * wait on the present CPU is known. */
-struct task_note {
-    __u32 owner;
-    __u32 migrations;
-    __u64 wait_ns;
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __type(key, __u32);
-    __type(value, struct cpu_state);
-} cpu_states SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct slot));
-} slots SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1 << TASK_NOTE_BITS);
-    __type(key, __u32);
-    __type(value, struct task_note);
-} task_notes SEC(".maps");
-
-struct perf_event_array {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} rings SEC(".maps"), counters SEC(".maps");
-
-/* One ring for all CPUs, because the order of these records matters. */
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, LIFECYCLE_RING_BYTES);
-} lifecycle SEC(".maps");
-
-/* The CPU that a program runs on. */
-struct here {
-    void *context;
-    __u32 cpu;
-    struct cpu_state *state;
-};
-
-static __always_inline struct cpu_state *state_of(__u32 cpu) {
-    return bpf_map_lookup_elem(&cpu_states, &cpu);
-}
-
-static __always_inline bool find_here(struct here *here, void *context) {
-    here->context = context;
-    here->cpu = bpf_get_smp_processor_id();
-    here->state = state_of(here->cpu);
-    return here->state;
-}
 
 static __always_inline struct slot *slot_at(const struct here *here, __u32 index) {
     const __u32 key = here->cpu * SLOTS_PER_CPU + index;
@@ -162,16 +54,16 @@ static __noinline bool emit_slot(const struct here *here, __u32 index) {
 
 static __noinline __u32 claim_slot(const struct here *here, __u32 first, __u64 cgroup_id) {
     struct cpu_state *state = here->state;
-    __u32 index = first + state->next_victim++ % SLOT_WAYS;
+    __u32 index = first + state->next_eviction++ % SLOT_WAYS;
 
     for (__u32 way = 0; way < SLOT_WAYS; way++)
-        if (state->slot_owners[(first + way) % SLOT_COUNT] == CGROUP_IDLE)
+        if (state->slot_owners[bounded(first + way, SLOT_COUNT)] == CGROUP_IDLE)
             index = first + way;
     if (!emit_slot(here, index)) {
         index = SLOT_OVERFLOW;
         cgroup_id = root_cgroup_id;
     } else {
-        state->slot_owners[index % SLOT_COUNT] = cgroup_id;
+        state->slot_owners[bounded(index, SLOT_COUNT)] = cgroup_id;
     }
 
     struct slot *slot = slot_at(here, index);
@@ -181,11 +73,10 @@ static __noinline __u32 claim_slot(const struct here *here, __u32 first, __u64 c
 }
 
 static __always_inline __u32 find_slot(const struct here *here, __u64 cgroup_id) {
-    const __u32 first =
-        (__u32)(cgroup_id * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_SET_BITS)) * SLOT_WAYS;
+    const __u32 first = hash_bits(cgroup_id, SLOT_SET_BITS) * SLOT_WAYS;
 
     for (__u32 way = 0; way < SLOT_WAYS; way++)
-        if (here->state->slot_owners[first + way] == cgroup_id)
+        if (here->state->slot_owners[bounded(first + way, SLOT_COUNT)] == cgroup_id)
             return first + way;
     return claim_slot(here, first, cgroup_id);
 }
@@ -197,8 +88,11 @@ static __always_inline struct slot *running_slot(const struct here *here) {
 /* Charges the counters' advance to the running cgroup. They are dear to read, in a guest above all,
  * so this waits until the cgroup changes. */
 static __noinline void charge_counters(const struct here *here) {
-    struct slot *slot = running_slot(here);
+    struct slot *slot = slot_at(here, here->state->slot);
+    const bool running = here->state->cgroup_id != CGROUP_IDLE;
 
+    if (!slot)
+        return;
     for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++) {
         struct counter_reading *last = &here->state->counters[i];
         struct bpf_perf_event_value now;
@@ -207,7 +101,7 @@ static __noinline void charge_counters(const struct here *here) {
                                       sizeof(now)) != 0)
             continue;
         /* An event that was opened anew starts again from zero. */
-        if (slot && last->enabled_ns > 0 && now.enabled >= last->enabled_ns &&
+        if (running && last->enabled_ns > 0 && now.enabled >= last->enabled_ns &&
             now.counter >= last->value) {
             slot->counters[i].value += now.counter - last->value;
             slot->counters[i].enabled_ns += now.enabled - last->enabled_ns;
@@ -246,16 +140,15 @@ static __always_inline struct slot *charge_until(const struct here *here,
     return slot;
 }
 
-/* Another CPU moved the running task: the slice up to then belongs to its old cgroup. */
-static __noinline void split_moved_slice(const struct here *here) {
+/* Splits the running slice where other CPUs moved its task. */
+static __noinline void apply_moves(const struct here *here) {
     struct cpu_state *state = here->state;
 
-    if (state->moved_pid == state->pid) {
-        const struct task_usage moved_at = state->moved_at;
-        charge_until(here, &moved_at);
-        enter_cgroup(here, probe_cgroup_id((const struct task_struct *)state->task));
+    for (int i = 0; i < MOVES_MAX && state->moves_applied != state->moves_noted; i++) {
+        const struct move *move = &state->moves[bounded(state->moves_applied++, MOVES_MAX)];
+        if (move->task == state->task && charge_until(here, &move->at))
+            enter_cgroup(here, move->cgroup_id);
     }
-    state->moved_pid = 0;
 }
 
 /* Charges the current task up to now, and lets its slice go on in the cgroup that it is in now. */
@@ -267,14 +160,14 @@ static __noinline void checkpoint(const struct here *here) {
     struct cpu_state *state = here->state;
 
     if (state->task == address) {
-        if (state->moved_pid != 0)
-            split_moved_slice(here);
+        apply_moves(here);
         charge_until(here, &now);
     }
     state->task = address;
     state->pid = pid;
     state->start = now;
     enter_cgroup(here, pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
+    log_run(state, state->cgroup_id, BPF_CORE_READ(task, se.cfs_rq, rq, clock));
 }
 
 /* Returns 0, or 1 if the ring filled up first. Leaves the CPU between cgroups. */
@@ -282,6 +175,8 @@ static __noinline int emit_all(const struct here *here) {
     struct cpu_state *state = here->state;
 
     enter_cgroup(here, CGROUP_IDLE);
+    for (__u32 index = 0; index < 1 << BLAME_BITS; index++)
+        emit_blame(here, &state->blames[index]);
     for (__u32 index = 0; index < SLOT_COUNT; index++) {
         if (state->slot_owners[index] == CGROUP_IDLE)
             continue;
@@ -304,28 +199,40 @@ static __always_inline __u32 note_owner(__u32 pid, __u64 runs) {
 }
 
 /* The scheduler adds the wait that ends here to run_delay just after this tracepoint. */
-static __always_inline void charge_arrival(struct slot *slot, const struct task_struct *task,
-                                           __u32 pid) {
-    const __u64 now_ns = task->se.cfs_rq->rq->clock;
+static __always_inline void charge_arrival(const struct here *here, struct slot *slot,
+                                           const struct task_struct *task, __u64 now_ns) {
+    const __u32 pid = here->state->pid;
     const __u64 queued_ns = task->sched_info.last_queued;
-    const __u64 local_wait_ns = queued_ns != 0 && queued_ns < now_ns ? now_ns - queued_ns : 0;
-    const __u64 total_wait_ns = task->sched_info.run_delay + local_wait_ns;
-    const __u32 migrations = (__u32)task->se.nr_migrations;
+    const __u64 local_ns = queued_ns != 0 && queued_ns < now_ns ? now_ns - queued_ns : 0;
+    const __u64 lifetime_wait_ns = task->sched_info.run_delay + local_ns;
+    const __u16 migrations = (__u16)task->se.nr_migrations;
     const __u64 runs = task->sched_info.pcount;
-    __u64 wait_ns = local_wait_ns;
+    struct wait wait = {now_ns, local_ns, local_ns, here->cpu};
 
     struct task_note *note = note_of(pid);
     if (!note)
         return;
     if (runs == 0) {
-        wait_ns = total_wait_ns;
+        wait.total_ns = lifetime_wait_ns;
         slot->amounts[SLOT_MIGRATIONS] += migrations;
-    } else if (note->owner == note_owner(pid, runs) && note->wait_ns <= total_wait_ns) {
-        wait_ns = total_wait_ns - note->wait_ns;
-        slot->amounts[SLOT_MIGRATIONS] += migrations - note->migrations;
+    } else if (note->owner == note_owner(pid, runs) && note->wait_ns <= lifetime_wait_ns) {
+        wait.total_ns = lifetime_wait_ns - note->wait_ns;
+        slot->amounts[SLOT_MIGRATIONS] += (__u16)(migrations - note->migrations);
     }
-    *note = (struct task_note){note_owner(pid, runs + (queued_ns != 0)), migrations, total_wait_ns};
-    slot->amounts[SLOT_WAIT_NS] += wait_ns;
+    if (note->waited_on != 0)
+        wait.earlier_cpu = note->waited_on - 1U;
+    *note = (struct task_note){note_owner(pid, runs + (queued_ns != 0)), migrations, 0,
+                               lifetime_wait_ns};
+
+    slot->amounts[SLOT_WAIT_NS] += wait.total_ns;
+    const __u32 bucket = bounded(wait_bucket_of(wait.total_ns), 64);
+    if (bucket < WAIT_BUCKETS)
+        slot->waits[bucket]++;
+    if (wait_is_sampled(here->state, wait.total_ns)) {
+        blame_wait(here, &wait);
+        if (slot->limited_pid == 0 && is_limited(task))
+            slot->limited_pid = pid;
+    }
 }
 
 SEC("tp_btf/sched_switch")
@@ -340,23 +247,27 @@ int on_switch(const __u64 *arguments) {
 
     /* A switch is sometimes missed, and then the start of this slice is unknown. */
     if (state->task == (__u64)prev) {
-        if (state->moved_pid != 0)
-            split_moved_slice(&here);
+        if (state->moves_applied != state->moves_noted)
+            apply_moves(&here);
         const struct task_usage now = read_usage(prev);
         struct slot *slot = charge_until(&here, &now);
         if (slot)
             slot->amounts[SLOT_SWITCHES]++;
+    } else if (state->task != 0) {
+        __sync_fetch_and_add(&slices_lost, 1);
     }
     if (state->flush_wanted) {
         state->flush_wanted = 0;
         emit_all(&here);
     }
 
+    const __u64 now_ns = next->se.cfs_rq->rq->clock;
     const __u32 pid = (__u32)next->pid;
     state->task = (__u64)next;
     state->pid = pid;
     if (pid == 0) {
         enter_cgroup(&here, CGROUP_IDLE);
+        log_run(state, CGROUP_IDLE, now_ns);
         return 0;
     }
     state->start = read_usage(next);
@@ -364,7 +275,19 @@ int on_switch(const __u64 *arguments) {
                  hierarchy_id == 0 ? next->cgroups->dfl_cgrp->kn->id : probe_cgroup_id(next));
     struct slot *slot = running_slot(&here);
     if (slot)
-        charge_arrival(slot, next, pid);
+        charge_arrival(&here, slot, next, now_ns);
+    log_run(state, state->cgroup_id, now_ns);
+    return 0;
+}
+
+/* A task that is taken off a run queue has had its wait there added already. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migrate, const struct task_struct *task) {
+    struct task_note *note = note_of((__u32)task->pid);
+
+    if (note && note->waited_on == 0 && task->sched_info.run_delay != 0 &&
+        task->sched_info.run_delay != note->wait_ns)
+        note->waited_on = (__u16)(task->wake_cpu + 1);
     return 0;
 }
 
@@ -396,7 +319,9 @@ int peek(const struct bpf_raw_tracepoint_args *context) {
     const volatile struct cpu_state *live = state;
     const __u64 task = live->task;
     const __u64 slice = live->start.cpu_ns;
-    const struct task_usage start = state->moved_pid == state->pid ? state->moved_at : state->start;
+    const struct move *move = &state->moves[bounded(state->moves_noted - 1, MOVES_MAX)];
+    const struct task_usage start =
+        move->task == task && move->at.cpu_ns > slice ? move->at : state->start;
     const struct task_usage now = probe_usage((const struct task_struct *)task);
     const __u64 cgroup_id = probe_cgroup_id((const struct task_struct *)task);
 
@@ -412,16 +337,21 @@ int peek(const struct bpf_raw_tracepoint_args *context) {
 }
 
 /* Global, so that the verifier checks it once and not once for each CPU. */
-__noinline int note_move(__u32 cpu, __u32 pid, __u32 tgid) {
+__noinline int note_move(__u32 cpu, __u32 pid, __u32 tgid, __u64 cgroup_id) {
     struct cpu_state *state = state_of(cpu);
 
-    if (!state || state->pid == 0 || state->moved_pid == state->pid)
+    if (!state || state->pid == 0 || cpu == bpf_get_smp_processor_id())
         return 0;
     const struct task_struct *task = (const struct task_struct *)state->task;
-    if (state->pid == pid || (__u32)BPF_CORE_READ(task, tgid) == tgid) {
-        state->moved_at = probe_usage(task);
-        state->moved_pid = state->pid;
-    }
+    if (state->pid != pid && (__u32)BPF_CORE_READ(task, tgid) != tgid)
+        return 0;
+
+    /* The cgroup lock makes this the only writer. In a full queue it replaces the last move. */
+    const __u32 index =
+        state->moves_noted - (state->moves_noted - state->moves_applied >= MOVES_MAX);
+    state->moves[bounded(index, MOVES_MAX)] =
+        (struct move){(__u64)task, cgroup_id, probe_usage(task)};
+    state->moves_noted = index + 1;
     return 0;
 }
 
@@ -435,8 +365,8 @@ int BPF_PROG(on_attach, const struct cgroup *destination, const char *path,
         return 0;
     checkpoint(&here);
     for (__u32 cpu = 0; cpu < cpu_count; cpu++)
-        if (cpu != here.cpu)
-            note_move(cpu, (__u32)task->pid, whole_process ? (__u32)task->tgid : 0);
+        note_move(cpu, (__u32)task->pid, whole_process ? (__u32)task->tgid : 0,
+                  destination->kn->id);
     return 0;
 }
 
@@ -451,7 +381,7 @@ static __always_inline int report_lifecycle(const struct cgroup *cgroup, enum li
     };
     const long length = bpf_probe_read_kernel_str(record.name, sizeof(record.name),
                                                   BPF_CORE_READ(cgroup, kn, name));
-    const __u64 size = __builtin_offsetof(struct lifecycle_record, name) + (__u64)length;
+    const __u64 size = opaque(__builtin_offsetof(struct lifecycle_record, name) + (__u64)length);
 
     if (length <= 0 || size > sizeof(record) ||
         bpf_ringbuf_output(&lifecycle, &record, size, 0) != 0)

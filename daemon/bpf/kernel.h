@@ -37,12 +37,14 @@ struct rq {
 
 struct cfs_rq {
     struct rq *rq;
+    int runtime_enabled;
 };
 
 struct sched_entity {
     __u64 sum_exec_runtime;
     __u64 nr_migrations;
     struct cfs_rq *cfs_rq;
+    struct sched_entity *parent;
 };
 
 struct sched_info {

@@ -41,7 +41,7 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
         return 0;
     /* The verifier's log is long, and its verdict is at the end. */
     const size_t length = strlen(text);
-    log_debug("%s", text_trim(text + (length > 1500 ? length - 1500 : 0)));
+    log_debug("%s", text_trim(text + (length > 600 ? length - 600 : 0)));
     return 0;
 }
 
@@ -219,10 +219,6 @@ uint64_t loader_lifecycle_lost(const struct loader *loader) {
     return __atomic_load_n(&loader->programs->bss->lifecycle_lost, __ATOMIC_RELAXED);
 }
 
-uint64_t loader_skipped_switches(const struct loader *loader) {
-    struct bpf_prog_info info = {0};
-    __u32 size = sizeof(info);
-
-    bpf_obj_get_info_by_fd(bpf_program__fd(loader->programs->progs.on_switch), &info, &size);
-    return info.recursion_misses;
+uint64_t loader_slices_lost(const struct loader *loader) {
+    return __atomic_load_n(&loader->programs->bss->slices_lost, __ATOMIC_RELAXED);
 }

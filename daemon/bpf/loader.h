@@ -42,5 +42,5 @@ int loader_lifecycle_fd(const struct loader *loader);
 void loader_drain_lifecycle(struct loader *loader);
 uint64_t loader_lifecycle_lost(const struct loader *loader);
 
-/* How often the kernel skipped the hook because it was already running on that CPU. */
-uint64_t loader_skipped_switches(const struct loader *loader);
+/* How often a task left a CPU that the hook had not seen it get. */
+uint64_t loader_slices_lost(const struct loader *loader);

@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "common/buckets.h"
+
 /* Each CPU adds up into this many slots, a cgroup having a choice of SLOT_WAYS. One more takes what
  * finds no slot while the ring is full. */
 #define SLOT_SET_BITS 6
@@ -32,11 +34,29 @@ struct counter_reading {
     __u64 running_ns;
 };
 
+/* Every record in a CPU's ring starts with one. */
+enum record_kind {
+    RECORD_SLOT,
+    RECORD_BLAME,
+};
+
+/* For about this long, tasks of one cgroup waited on a CPU that ran another, or the same, or none.
+ */
+struct blame {
+    __u32 kind;
+    __u64 victim_id;
+    __u64 culprit_id;
+    __u64 wait_ns;
+};
+
 /* What one cgroup's own tasks used on one CPU. It is cut after the counters in use, both in the map
  * and as a record in the ring. */
 struct slot {
+    __u32 kind;
+    __u32 limited_pid; /* a task that waited under a CPU limit, or 0 */
     __u64 cgroup_id;
     __u64 amounts[SLOT_AMOUNTS];
+    __u32 waits[WAIT_BUCKETS];
     struct counter_reading counters[COUNTERS_MAX];
 };
 

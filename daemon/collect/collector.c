@@ -7,6 +7,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/collect/engine.h"
+#include "daemon/collect/pressure.h"
 #include "daemon/collect/sampler.h"
 #include "daemon/host/process.h"
 
@@ -30,6 +31,7 @@ struct collector {
     struct counting *counting;
     struct sampler *sampler;
     struct error sampler_error;
+    struct pressure_reader pressure;
     uint64_t *cpu_incarnations; /* 0 for one that is offline */
     struct event *tick;
     uint64_t tick_due_ns;
@@ -102,12 +104,14 @@ static int open_hierarchy(struct hierarchy *hierarchy, const char *wanted,
 static int prepare_site(struct site *site, const struct collect_settings *settings,
                         enum engine_choice choice, struct error *error) {
     tracker_free(MOVE(site->tracker));
+    quotas_free(MOVE(site->quotas));
     hierarchy_deinit(&site->hierarchy);
     const int r = open_hierarchy(&site->hierarchy, settings->hierarchy, choice, error);
     if (r < 0)
         return r;
-    return tracker_new(&site->tracker, site->base, &site->store->tree, &site->hierarchy,
-                       site->clock) < 0
+    site->quotas = quotas_new(site->store, &site->hierarchy);
+    return !site->quotas || tracker_new(&site->tracker, site->base, &site->store->tree,
+                                        &site->hierarchy, site->clock) < 0
                ? error_set_oom(error)
                : 0;
 }
@@ -137,22 +141,26 @@ static int choose_engine(struct collector *collector, const struct collect_setti
 static void start_counting(struct collector *collector, struct counting *counting) {
     struct site *site = &collector->site;
     struct metric_table *metrics = &site->store->metrics;
-    const bool first = !collector->counting;
+    CLEANUP(counting_freep) struct counting *old = collector->counting;
+    const bool first = !old;
 
-    if (first) {
+    if (first)
         tracker_scan_now(site->tracker);
-    } else {
-        collector->counting->engine->collect(collector->counting->engine);
-        counting_free(collector->counting);
-    }
+    else
+        old->engine->stop(old->engine);
     collector->counting = counting;
     counting->engine->start(counting->engine);
 
     const uint64_t since_ns = first ? 0 : steady_now_ns(site->clock);
-    for (unsigned metric = 0; metric < METRIC_CYCLES; metric++)
-        metric_set_state(&metrics->metrics[metric],
-                         metric == METRIC_WAIT ? counting->engine->wait_unavailable : NULL,
-                         since_ns);
+    const char *reasons[FIGURE_MAX] = {
+        [METRIC_WAIT] = counting->engine->wait_unavailable,
+        [METRIC_WAIT_P50] = counting->engine->wait_unavailable,
+        [METRIC_WAIT_P99] = counting->engine->wait_unavailable,
+        [METRIC_THROTTLED] = quotas_unavailable(site->quotas),
+    };
+    for (unsigned metric = 0; metric < FIGURE_MAX; metric++)
+        if (metric < METRIC_CYCLES || metric >= METRIC_MAX)
+            metric_set_state(&metrics->metrics[metric], reasons[metric], since_ns);
     counter_set_publish(&counting->counters, metrics, since_ns);
     for (unsigned metric = METRIC_BUILTIN_COUNT; metric < metrics->count; metric++)
         if (metrics->metrics[metric].listed && metrics->metrics[metric].unavailable)
@@ -261,6 +269,8 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
         sampler_collect(collector->sampler);
     else
         profiles_close_step(site->store->profiles, end_ns);
+    quotas_collect(site->quotas);
+    pressure_collect(&collector->pressure, site);
     store_close_tick(site->store, end_ns);
     tracker_tick(site->tracker);
 
@@ -301,6 +311,7 @@ int collector_new(struct collector **ret, struct event_base *base, struct store 
 
     const uint64_t now_ns = steady_now_ns(clock);
     store->tick_from_ns = now_ns - now_ns % NS_PER_MS;
+    pressure_reader_init(&collector->pressure, &collector->site);
     schedule_tick(collector, store->tick_from_ns + FIRST_TICK_NS);
     *ret = MOVE(collector);
     return 0;
@@ -313,6 +324,8 @@ void collector_free(struct collector *collector) {
         event_free(collector->tick);
     sampler_free(collector->sampler);
     counting_free(collector->counting);
+    pressure_reader_deinit(&collector->pressure);
+    quotas_free(collector->site.quotas);
     tracker_free(collector->site.tracker);
     hierarchy_deinit(&collector->site.hierarchy);
     free(collector->cpu_incarnations);
@@ -326,6 +339,7 @@ struct collector_status collector_status(const struct collector *collector) {
         .engine = counting->engine->name,
         .engine_note = *counting->note.message ? counting->note.message : NULL,
         .hierarchy = &collector->site.hierarchy,
+        .online_cpus = cpu_set_count(&collector->site.online),
         .folded_cgroups = tracker_folded_count(collector->site.tracker),
         .throttled_records = collector->site.throttled_records,
         .tick_delay_ns = collector->tick_delay_ns,
@@ -333,8 +347,5 @@ struct collector_status collector_status(const struct collector *collector) {
         .sample_event = sampler ? sampler_event_name(sampler) : NULL,
         .sampler_unavailable = sampler ? NULL : collector->sampler_error.message,
     };
-
-    for (unsigned cpu = 0; cpu < collector->site.cpu_count; cpu++)
-        status.online_cpus += cpu_set_has(&collector->site.online, cpu);
     return status;
 }

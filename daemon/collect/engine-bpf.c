@@ -1,6 +1,7 @@
 /* The default engine: the BPF programs add up on each CPU, and this drains what they send. */
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "common/log.h"
 #include "daemon/bpf/loader.h"
@@ -32,7 +33,7 @@ struct bpf_engine {
     struct event *lifecycle_wakeup;
     bool started;
     uint64_t lifecycle_lost;
-    uint64_t skipped_switches;
+    uint64_t slices_lost;
     struct bpf_cpu cpus[];
 };
 
@@ -58,26 +59,53 @@ static void charge_slot(const struct slot *slot, void *context) {
                 : (struct reading){counted->value, counted->enabled_ns, counted->running_ns};
         counter_charge(&engine->counters->counters[i], delta, &tally);
     }
-    store_charge(engine->site->store, tracker_resolve(engine->site->tracker, slot->cgroup_id),
-                 &tally);
+    for (size_t bucket = 0; bucket < WAIT_BUCKETS; bucket++)
+        tally.waits[bucket] = slot->waits[bucket];
+
+    const struct site *site = engine->site;
+    struct cgroup *cgroup = tracker_resolve(site->tracker, slot->cgroup_id);
+    store_charge(site->store, cgroup, &tally);
+    if (slot->limited_pid != 0)
+        quotas_suspect(site->quotas, &(struct quota_suspect){
+                                         .serial = cgroup->serial,
+                                         .pid = (pid_t)slot->limited_pid,
+                                         .cpu_ns = amounts[SLOT_CPU_NS],
+                                         .weight = amounts[SLOT_WAIT_NS],
+                                         .unnoticed_max_ns = 2 * amounts[SLOT_WAIT_NS],
+                                     });
+}
+
+static void charge_blame(const struct site *site, const struct blame *blame) {
+    store_add_blame(
+        site->store, tracker_resolve(site->tracker, blame->victim_id),
+        blame->culprit_id == CGROUP_IDLE ? NULL : tracker_resolve(site->tracker, blame->culprit_id),
+        blame->wait_ns);
 }
 
 static bool on_record(const struct perf_event_header *record, void *context) {
     static const struct record_layout layout = {.sample_type = PERF_SAMPLE_RAW};
     struct bpf_cpu *cpu = context;
-    const size_t size = SLOT_SIZE(cpu->engine->counters->count);
+    const struct bpf_engine *engine = cpu->engine;
     struct sample sample;
-    struct slot slot;
+    union {
+        struct slot slot;
+        struct blame blame;
+    } copy;
 
-    if (record->type != PERF_RECORD_SAMPLE || !cpu->engine->started)
+    if (record->type != PERF_RECORD_SAMPLE || !engine->started)
         return true;
-    if (record_decode_sample(&layout, record, &sample) < 0 || sample.raw_size < size) {
-        store_add_lost(cpu->engine->site->store, 1);
-        return true;
+    const size_t size = record_decode_sample(&layout, record, &sample) == 0 ? sample.raw_size : 0;
+    if (size > 0)
+        memcpy(&copy, sample.raw, MIN(size, sizeof(copy)));
+
+    if (size >= sizeof(copy.blame) && copy.blame.kind == RECORD_BLAME) {
+        charge_blame(engine->site, &copy.blame);
+    } else if (size >= SLOT_SIZE(engine->counters->count) && copy.slot.kind == RECORD_SLOT) {
+        advances_settle(&cpu->advances, &copy.slot);
+        charge_slot(&copy.slot, cpu);
+    } else {
+        store_add_lost(engine->site->store, 1);
     }
-    memcpy(&slot, sample.raw, size);
-    advances_settle(&cpu->advances, &slot);
-    charge_slot(&slot, cpu);
     return true;
 }
 
@@ -196,16 +224,16 @@ static void start(struct engine *base) {
 
 static void report_losses(struct bpf_engine *engine) {
     const uint64_t lifecycle_lost = loader_lifecycle_lost(engine->loader);
-    const uint64_t skipped_switches = loader_skipped_switches(engine->loader);
+    const uint64_t slices_lost = loader_slices_lost(engine->loader);
 
     if (lifecycle_lost > engine->lifecycle_lost) {
         store_add_lost(engine->site->store, lifecycle_lost - engine->lifecycle_lost);
         engine->lifecycle_lost = lifecycle_lost;
         tracker_request_scan(engine->site->tracker);
     }
-    if (skipped_switches > engine->skipped_switches) {
-        store_add_lost(engine->site->store, skipped_switches - engine->skipped_switches);
-        engine->skipped_switches = skipped_switches;
+    if (slices_lost > engine->slices_lost) {
+        store_add_lost(engine->site->store, slices_lost - engine->slices_lost);
+        engine->slices_lost = slices_lost;
     }
 }
 
@@ -241,8 +269,6 @@ static void cpu_changed(struct engine *base, unsigned number) {
 static void destroy(struct engine *base) {
     struct bpf_engine *engine = (struct bpf_engine *)base;
 
-    if (engine->started)
-        tracker_observe(engine->site->tracker, (struct tracker_observer){0});
     if (engine->lifecycle_wakeup)
         event_free(engine->lifecycle_wakeup);
     for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++) {
@@ -260,7 +286,7 @@ int engine_bpf_new(struct engine **ret, struct site *site, const struct counter_
     if (!engine)
         return error_set_oom(error);
     *engine = (struct bpf_engine){
-        .engine = {"bpf", NULL, start, collect, cpu_changed, destroy},
+        .engine = {"bpf", NULL, start, collect, cpu_changed, collect, destroy},
         .site = site,
         .counters = counters,
     };

@@ -21,12 +21,16 @@
 
 static const char over_budget[] = "it does not fit the perf engine's descriptor budget; raise "
                                   "max-descriptors and the open-file limit, or use the bpf engine";
+static const char no_controller[] =
+    "the kernel activates perf events in cgroups only once the root has enabled a controller; "
+    "write +pids to its cgroup.subtree_control, or use the bpf engine";
 static const char not_opened[] = "its perf events could not be opened; see the daemon's log";
 
 struct watched {
     uint64_t kernel_id;
     uint64_t serial;
-    uint64_t cpu_ns; /* the kernel's account, as far as it has been charged */
+    uint64_t cpu_ns;        /* the kernel's account, as far as it has been charged */
+    uint64_t unseen_cpu_ns; /* what a new cgroup had used before its events were open */
     UT_hash_handle hh;
     struct gauge gauges[]; /* by CPU */
 };
@@ -37,10 +41,15 @@ struct perf_engine {
     const struct counter_set *counters;
     struct notifier *notifier;
     struct watched *watched; /* the root first */
-    size_t watched_max;
-    bool started;
+    uint64_t max_descriptors;
     bool some_uncounted;
 };
+
+static bool has_room(const struct perf_engine *engine) {
+    const uint64_t each = (uint64_t)cpu_set_count(&engine->site->online) *
+                          (GAUGE_SOFTWARE_EVENTS + engine->counters->count);
+    return (HASH_COUNT(engine->watched) + 1) * each <= engine->max_descriptors;
+}
 
 static int open_directory(const struct perf_engine *engine, const struct cgroup *cgroup) {
     CLEANUP(freep) char *path = text_unescape(cgroup->path);
@@ -70,15 +79,22 @@ static void watched_free(const struct perf_engine *engine, struct watched *watch
     free(watched);
 }
 
-static int watch(struct perf_engine *engine, const struct cgroup *cgroup, int fd, bool is_new) {
+static int watch(struct perf_engine *engine, struct cgroup *cgroup, int fd, bool is_new) {
     const struct site *site = engine->site;
     struct watched *watched = calloc(1, sizeof(*watched) + site->cpu_count * sizeof(struct gauge));
     if (!watched)
         return -ENOMEM;
     watched->kernel_id = cgroup->kernel_id;
     watched->serial = cgroup->serial;
-    if (!is_new)
-        read_cpu_account(engine, cgroup, &watched->cpu_ns);
+    read_cpu_account(engine, cgroup, &watched->cpu_ns);
+
+    /* With more behind it than fits a tick, it was found late and is not new. */
+    if (is_new && watched->cpu_ns < NS_PER_SECOND) {
+        watched->unseen_cpu_ns = watched->cpu_ns;
+        watched->cpu_ns = 0;
+    } else if (is_new) {
+        cgroup->counted_since_ns = steady_now_ns(site->clock);
+    }
 
     int r = 0;
     for (unsigned cpu = 0; r >= 0 && cpu < site->cpu_count; cpu++)
@@ -96,7 +112,7 @@ static int watch(struct perf_engine *engine, const struct cgroup *cgroup, int fd
 /* Starts counting a cgroup, or marks it with the reason why not. */
 static void admit(struct perf_engine *engine, struct cgroup *cgroup, bool is_new) {
     CLEANUP(closep) int fd = open_directory(engine, cgroup);
-    const bool fits = HASH_COUNT(engine->watched) < engine->watched_max;
+    const bool fits = has_room(engine);
 
     notifier_watch(engine->notifier, cgroup, fd);
     const int r = fd < 0 || !fits ? fd : watch(engine, cgroup, fd, is_new);
@@ -109,7 +125,11 @@ static void admit(struct perf_engine *engine, struct cgroup *cgroup, bool is_new
         log_warn("Not counting %s: %s", cgroup->path, over_budget);
     else if (fd != -ENOENT && !cgroup->uncounted)
         log_warn_errno(r, "Cannot open perf events for %s", cgroup->path);
-    cgroup_set_uncounted(cgroup, fits ? not_opened : over_budget, 0);
+    cgroup_set_uncounted(cgroup,
+                         !fits                     ? over_budget
+                         : fd >= 0 && r == -ENOENT ? no_controller
+                                                   : not_opened,
+                         0);
     engine->some_uncounted = true;
 }
 
@@ -136,7 +156,6 @@ static void catch_up(void *context) {
 static void start(struct engine *base) {
     struct perf_engine *engine = (struct perf_engine *)base;
 
-    engine->started = true;
     for (struct cgroup *cgroup = engine->site->store->tree.by_serial; cgroup;
          cgroup = cgroup->hh.next)
         if (cgroup->removed_ns == 0)
@@ -147,38 +166,67 @@ static void start(struct engine *base) {
 static void admit_waiting(struct perf_engine *engine) {
     unsigned admissions = 0;
 
-    if (!engine->some_uncounted || HASH_COUNT(engine->watched) >= engine->watched_max)
+    if (!engine->some_uncounted || !has_room(engine))
         return;
     engine->some_uncounted = false;
     for (struct cgroup *cgroup = engine->site->store->tree.by_serial; cgroup;
          cgroup = cgroup->hh.next) {
         if (!cgroup->uncounted || cgroup->removed_ns > 0)
             continue;
-        if (admissions++ < ADMISSIONS_PER_TICK && HASH_COUNT(engine->watched) < engine->watched_max)
+        if (admissions++ < ADMISSIONS_PER_TICK && has_room(engine))
             admit(engine, cgroup, false);
         else
             engine->some_uncounted = true;
     }
 }
 
+/* Time before the events were open counts as time in which they had no counter. */
+static void note_coverage(const struct perf_engine *engine, union tally *tally,
+                          uint64_t unseen_ns) {
+    for (unsigned metric = METRIC_SWITCHES; metric <= METRIC_MAJOR_FAULTS; metric++) {
+        tally->enabled_ns[metric] = tally->values[METRIC_CPU];
+        tally->missed_ns[metric] = unseen_ns;
+    }
+    for (unsigned i = 0; i < engine->counters->count; i++)
+        counter_charge(&engine->counters->counters[i], (struct reading){.enabled_ns = unseen_ns},
+                       tally);
+}
+
 /* Returns the CPU time that it charged, which is at least `least_cpu_ns`. */
 static uint64_t charge(const struct perf_engine *engine, struct watched *watched,
                        struct cgroup *cgroup, uint64_t least_cpu_ns) {
-    const bool alive = cgroup->kernel_id == watched->kernel_id && cgroup->removed_ns == 0;
+    const bool alive =
+        tree_find_living(&engine->site->store->tree, watched->serial, watched->kernel_id);
     union tally tally = {0};
     uint64_t account_ns;
     bool ran = false;
 
     for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++)
         ran |= gauge_read(&watched->gauges[cpu], engine->counters, &tally);
-    if (!ran)
+    if (!ran && watched->unseen_cpu_ns == 0)
         return 0;
 
     uint64_t *cpu_ns = &tally.values[METRIC_CPU];
     if (alive && read_cpu_account(engine, cgroup, &account_ns) == 0)
         *cpu_ns = MAX(account_ns - MIN(account_ns, watched->cpu_ns), least_cpu_ns);
+    else
+        *cpu_ns += watched->unseen_cpu_ns;
     watched->cpu_ns += *cpu_ns;
+    note_coverage(engine, &tally, watched->unseen_cpu_ns);
+    watched->unseen_cpu_ns = 0;
     store_add_inclusive(engine->site->store, cgroup, &tally);
+
+    /* Without run queues to look at, whatever ran may have been throttled. */
+    const bool is_new = cgroup->created_ns + NS_PER_SECOND > engine->site->store->tick_from_ns;
+    if (cgroup->parent)
+        quotas_suspect(
+            engine->site->quotas,
+            &(struct quota_suspect){
+                .serial = cgroup->serial,
+                .cpu_ns = *cpu_ns,
+                .weight = *cpu_ns,
+                .unnoticed_max_ns = is_new ? 2 * NS_PER_SECOND * engine->site->cpu_count : 0,
+            });
     return *cpu_ns;
 }
 
@@ -200,7 +248,7 @@ static void collect(struct engine *base) {
         const uint64_t cpu_ns = cgroup ? charge(engine, watched, cgroup, 0) : 0;
         if (cgroup && cgroup->depth == 1)
             top_level_cpu_ns += cpu_ns;
-        if (!cgroup || cgroup->kernel_id != watched->kernel_id || cgroup->removed_ns > 0) {
+        if (!tree_find_living(tree, watched->serial, watched->kernel_id)) {
             HASH_DEL(engine->watched, watched);
             watched_free(engine, watched);
         }
@@ -229,21 +277,30 @@ static void cpu_changed(struct engine *base, unsigned cpu) {
     }
 }
 
-static void destroy(struct engine *base) {
-    struct perf_engine *engine = (struct perf_engine *)base;
-    const struct site *site = engine->site;
-
-    if (engine->started) {
-        tracker_observe(site->tracker, (struct tracker_observer){0});
-        for (struct cgroup *cgroup = site->store->tree.by_serial; cgroup; cgroup = cgroup->hh.next)
-            if (cgroup->removed_ns == 0)
-                cgroup_set_uncounted(cgroup, NULL, steady_now_ns(site->clock));
-    }
+static void unwatch_all(struct perf_engine *engine) {
     while (engine->watched) {
         struct watched *watched = engine->watched;
         HASH_DEL(engine->watched, watched);
         watched_free(engine, watched);
     }
+}
+
+/* The next engine may need its descriptors. */
+static void stop(struct engine *base) {
+    struct perf_engine *engine = (struct perf_engine *)base;
+    const struct site *site = engine->site;
+
+    collect(base);
+    unwatch_all(engine);
+    for (struct cgroup *cgroup = site->store->tree.by_serial; cgroup; cgroup = cgroup->hh.next)
+        if (cgroup->removed_ns == 0)
+            cgroup_set_uncounted(cgroup, NULL, steady_now_ns(site->clock));
+}
+
+static void destroy(struct engine *base) {
+    struct perf_engine *engine = (struct perf_engine *)base;
+
+    unwatch_all(engine);
     notifier_free(engine->notifier);
     free(engine);
 }
@@ -276,11 +333,10 @@ int engine_perf_new(struct engine **ret, struct site *site, const struct counter
         return error_set_oom(error);
     *engine = (struct perf_engine){
         .engine = {"perf", "the perf engine cannot see run queues; the bpf engine can", start,
-                   collect, cpu_changed, destroy},
+                   collect, cpu_changed, stop, destroy},
         .site = site,
         .counters = counters,
-        .watched_max =
-            max_descriptors / site->cpu_count / (GAUGE_SOFTWARE_EVENTS + counters->count),
+        .max_descriptors = max_descriptors,
     };
     CLEANUP(engine_freep) struct engine *owner = &engine->engine;
 

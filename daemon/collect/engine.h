@@ -16,6 +16,8 @@ struct engine {
     void (*collect)(struct engine *engine);
     /* The CPU went offline, came online, or both: its events are dead. */
     void (*cpu_changed)(struct engine *engine, unsigned cpu);
+    /* Collects one last time, for a successor that starts at once: freeing can take long. */
+    void (*stop)(struct engine *engine);
     void (*free)(struct engine *engine);
 };
 

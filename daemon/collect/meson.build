@@ -7,6 +7,8 @@ daemon_sources += files(
   'feed.c',
   'gauge.c',
   'notifier.c',
+  'pressure.c',
+  'quotas.c',
   'sampler.c',
   'tracker.c',
 )

@@ -24,9 +24,7 @@ DEFINE_CLEANUP(struct notifier *, notifier_free)
 
 static const struct cgroup *watched_cgroup(const struct notifier *notifier,
                                            const struct watch *watch) {
-    const struct cgroup *cgroup = tree_find_serial(&notifier->site->store->tree, watch->serial);
-    return cgroup && cgroup->kernel_id == watch->kernel_id && cgroup->removed_ns == 0 ? cgroup
-                                                                                      : NULL;
+    return tree_find_living(&notifier->site->store->tree, watch->serial, watch->kernel_id);
 }
 
 static void handle(const struct notifier *notifier, const struct inotify_event *event) {

@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "daemon/collect/quotas.h"
 #include "daemon/collect/tracker.h"
 #include "daemon/host/cpus.h"
 #include "daemon/store/store.h"
@@ -16,5 +17,6 @@ struct site {
     unsigned cpu_count; /* possible ones, online or not */
     struct cpu_set online;
     struct cpu_set isolated; /* never interrupted, once set up */
+    struct quotas *quotas;
     uint64_t throttled_records;
 };

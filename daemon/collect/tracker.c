@@ -68,8 +68,7 @@ static struct tracked *find(const struct tracker *tracker, uint64_t id) {
 
 /* The node of a kernel cgroup that is alive and not folded, or NULL. */
 static struct cgroup *living_node(const struct tracker *tracker, const struct tracked *tracked) {
-    struct cgroup *cgroup = tracked ? tree_find_serial(tracker->tree, tracked->serial) : NULL;
-    return cgroup && cgroup->kernel_id == tracked->id && cgroup->removed_ns == 0 ? cgroup : NULL;
+    return tracked ? tree_find_living(tracker->tree, tracked->serial, tracked->id) : NULL;
 }
 
 static void set_folded(struct tracker *tracker, struct tracked *tracked, bool folded) {

@@ -54,6 +54,14 @@ int cpu_set_read(struct cpu_set *set, const char *list_name) {
     return length < 0 ? (int)length : cpu_set_parse(set, text, &error);
 }
 
+unsigned cpu_set_count(const struct cpu_set *set) {
+    unsigned count = 0;
+
+    for (size_t i = 0; i < CPUS_MAX / 64; i++)
+        count += (unsigned)__builtin_popcountll(set->words[i]);
+    return count;
+}
+
 unsigned cpu_set_end(const struct cpu_set *set) {
     unsigned end = CPUS_MAX;
 

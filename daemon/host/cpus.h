@@ -22,6 +22,8 @@ int cpu_set_parse(struct cpu_set *set, const char *text, struct error *error);
 /* Adds the CPUs that the kernel lists as "online", "possible", "isolated" or "nohz_full". */
 int cpu_set_read(struct cpu_set *set, const char *list_name);
 
+unsigned cpu_set_count(const struct cpu_set *set);
+
 /* One more than the highest CPU in the set. */
 unsigned cpu_set_end(const struct cpu_set *set);
 

@@ -1,12 +1,15 @@
 daemon_sources += files(
+  'blame.c',
   'frame.c',
   'history.c',
   'intern.c',
   'metric.c',
   'profiles.c',
   'selector.c',
+  'series.c',
   'stack.c',
   'store.c',
   'summary.c',
+  'tiers.c',
   'tree.c',
 )

@@ -11,7 +11,7 @@ static const struct builtin {
     const char *alias;
     const char *help;
     bool is_time;
-} builtins[METRIC_BUILTIN_COUNT] = {
+} builtins[FIGURE_MAX] = {
     [METRIC_CPU] = {"cpu_seconds", "cpu", "Time on a CPU.", true},
     [METRIC_WAIT] = {"wait_seconds", "wait", "Time that tasks were runnable and not running.",
                      true},
@@ -20,6 +20,10 @@ static const struct builtin {
                            false},
     [METRIC_FAULTS] = {"page_faults", "faults", "Minor and major page faults.", false},
     [METRIC_MAJOR_FAULTS] = {"major_faults", NULL, "Page faults that waited for I/O.", false},
+    [METRIC_THROTTLED] = {"throttled_seconds", "throttled", "Time held back by a CPU limit.", true},
+    [METRIC_WAIT_P50] = {"wait_p50_seconds", "p50", "The median wait in the last minute.", true},
+    [METRIC_WAIT_P99] = {"wait_p99_seconds", "p99",
+                         "The 99th percentile of waits in the last minute.", true},
     [METRIC_CYCLES] = {"cycles", NULL, "CPU cycles.", false},
     [METRIC_INSTRUCTIONS] = {"instructions", NULL, "Instructions retired.", false},
     [METRIC_CACHE_MISSES] = {"cache_misses", NULL, "Last-level cache misses.", false},
@@ -34,7 +38,28 @@ void tally_add(union tally *sum, const union tally *term) {
         sum->columns[i] += term->columns[i];
 }
 
+/* Takes the waits in a bucket to be spread evenly over it. */
+static struct amount wait_percentile(const union tally *tally, double share) {
+    double rank = 0;
+
+    for (unsigned bucket = 0; bucket < WAIT_BUCKETS; bucket++)
+        rank += share * (double)tally->waits[bucket];
+    for (unsigned bucket = 0; bucket < WAIT_BUCKETS && rank > 0; bucket++) {
+        const double count = (double)tally->waits[bucket];
+        if (rank <= count) {
+            const uint64_t start_ns = wait_bucket_start_ns(bucket);
+            const double width_ns = (double)(wait_bucket_start_ns(bucket + 1) - start_ns);
+            return (struct amount){true, start_ns + (uint64_t)(width_ns * rank / count), 1};
+        }
+        rank -= count;
+    }
+    return (struct amount){.coverage = 1};
+}
+
 struct amount tally_amount(const union tally *tally, unsigned metric) {
+    if (metric >= METRIC_MAX)
+        return wait_percentile(tally, metric == METRIC_WAIT_P50 ? 0.5 : 0.99);
+
     const uint64_t enabled_ns = tally->enabled_ns[metric];
     const uint64_t missed_ns = tally->missed_ns[metric];
 
@@ -55,7 +80,9 @@ struct amount tally_amount(const union tally *tally, unsigned metric) {
 
 int metric_table_init(struct metric_table *table) {
     *table = (struct metric_table){.count = METRIC_BUILTIN_COUNT};
-    for (unsigned i = 0; i < METRIC_BUILTIN_COUNT; i++) {
+    for (unsigned i = 0; i < FIGURE_MAX; i++) {
+        if (!builtins[i].name)
+            continue;
         table->metrics[i] = (struct metric){
             .name = strdup(builtins[i].name),
             .alias = builtins[i].alias,
@@ -75,7 +102,7 @@ static void clear_reason(struct metric *metric) {
 }
 
 void metric_table_deinit(struct metric_table *table) {
-    for (unsigned i = 0; i < table->count; i++) {
+    for (unsigned i = 0; i < FIGURE_MAX; i++) {
         free(table->metrics[i].name);
         clear_reason(&table->metrics[i]);
     }
@@ -93,11 +120,11 @@ int metric_table_add_event(struct metric_table *table, const char *name) {
 }
 
 int metric_table_find(const struct metric_table *table, const char *name, struct error *error) {
-    const char *names[METRIC_MAX];
-    unsigned indices[METRIC_MAX];
+    const char *names[FIGURE_MAX];
+    unsigned indices[FIGURE_MAX];
     size_t count = 0;
 
-    for (unsigned i = 0; i < table->count; i++) {
+    for (unsigned i = 0; i < FIGURE_MAX; i++) {
         const struct metric *metric = &table->metrics[i];
         if (!metric->listed)
             continue;

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/buckets.h"
 #include "common/error.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     METRIC_MIGRATIONS,
     METRIC_FAULTS,
     METRIC_MAJOR_FAULTS,
+    METRIC_THROTTLED,
     METRIC_CYCLES, /* from here on, each is read from a perf event */
     METRIC_INSTRUCTIONS,
     METRIC_CACHE_MISSES,
@@ -24,7 +26,7 @@ enum {
 };
 
 /* Amounts of one cgroup. As an array, it is the fixed columns of that cgroup's row. */
-#define TALLY_COLUMNS (3 * (size_t)METRIC_MAX)
+#define TALLY_COLUMNS (3 * (size_t)METRIC_MAX + WAIT_BUCKETS)
 union tally {
     struct {
         uint64_t values[METRIC_MAX]; /* as counted, not scaled */
@@ -32,13 +34,40 @@ union tally {
          * none. Both stay 0 for one that always has its own. */
         uint64_t enabled_ns[METRIC_MAX];
         uint64_t missed_ns[METRIC_MAX];
+        uint64_t waits[WAIT_BUCKETS];
     };
     uint64_t columns[TALLY_COLUMNS];
 };
 
-/* The open-ended column families. */
+/* The other column families. All but pressure are about the cgroup's own tasks alone. */
 enum {
     FAMILY_PROCESS = 1, /* samples, by process serial */
+    FAMILY_CULPRIT,     /* wait, by the serial of the cgroup that ran meanwhile */
+    FAMILY_LIMIT,       /* throttled time, by the serial of the limiting cgroup's path */
+    FAMILY_DETAIL,
+    FAMILY_PRESSURE, /* 1 + enum pressure */
+};
+
+/* The members of FAMILY_DETAIL. */
+enum {
+    DETAIL_IDLE_WAIT = 1, /* wait while the CPU ran nothing */
+    DETAIL_LIMITED_CPU,   /* CPU time in the ticks that have throttled time */
+};
+
+/* Stalled time, for each resource first of some tasks and then of all. */
+enum pressure {
+    PRESSURE_CPU = 0,
+    PRESSURE_MEMORY = 2,
+    PRESSURE_IO = 4,
+    PRESSURE_READINGS = 6, /* how often they were read */
+    PRESSURE_COUNT,
+};
+
+/* Figures that are derived from the histogram of waits. They go where a metric's index does. */
+enum {
+    METRIC_WAIT_P50 = METRIC_MAX,
+    METRIC_WAIT_P99,
+    FIGURE_MAX,
 };
 
 struct amount {
@@ -48,6 +77,7 @@ struct amount {
 };
 
 void tally_add(union tally *sum, const union tally *term);
+/* A percentile of no waits is unknown. */
 struct amount tally_amount(const union tally *tally, unsigned metric);
 
 struct metric {
@@ -61,8 +91,8 @@ struct metric {
 };
 
 struct metric_table {
-    struct metric metrics[METRIC_MAX];
-    unsigned count;
+    struct metric metrics[FIGURE_MAX]; /* unused ones are not listed */
+    unsigned count;                    /* the first unused one */
 };
 
 int metric_table_init(struct metric_table *table);

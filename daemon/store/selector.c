@@ -10,10 +10,13 @@
 #include "common/text.h"
 
 #define MATCHES_LISTED 8
+#define CONTAINER_ID_LENGTH 64
+#define ID_PREFIX_MIN 4
 
 /* Better matches hide worse ones, as `systemctl status docker` ignores docker.socket. */
 enum fit {
     FIT_NONE,
+    FIT_ID_PREFIX,
     FIT_OTHER_CASE,
     FIT_OTHER_UNIT,
     FIT_NAME,
@@ -47,15 +50,23 @@ static const char *path_tail(const char *path, size_t count) {
     return tail;
 }
 
+/* Runtimes name a container's cgroup "ID" or "RUNTIME-ID.scope". */
+static bool has_id_prefix(const char *name, const char *wanted, size_t length) {
+    const char *dash = strrchr(name, '-');
+    const char *id = dash ? dash + 1 : name;
+
+    return length >= ID_PREFIX_MIN && strncasecmp(id, wanted, length) == 0 &&
+           strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH;
+}
+
 static enum fit fit_of(const char *candidate, const char *wanted) {
     const size_t length = strlen(wanted);
+    const bool starts_alike = strncasecmp(candidate, wanted, length) == 0;
 
-    if (strncasecmp(candidate, wanted, length) != 0)
-        return FIT_NONE;
-    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+    for (size_t i = 0; starts_alike && i < ARRAY_SIZE(suffixes); i++)
         if (strcmp(candidate + length, suffixes[i].suffix) == 0)
             return strncmp(candidate, wanted, length) == 0 ? suffixes[i].fit : FIT_OTHER_CASE;
-    return FIT_NONE;
+    return has_id_prefix(candidate, wanted, length) ? FIT_ID_PREFIX : FIT_NONE;
 }
 
 static void consider(struct matches *matches, const struct cgroup *cgroup, enum fit fit) {

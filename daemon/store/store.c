@@ -11,6 +11,7 @@
 #define COLUMN_LOST_RECORDS 0
 
 #define PROCESS_NAMES_BYTES_MAX ((size_t)4 << 20)
+#define LIMIT_PATHS_BYTES_MAX ((size_t)1 << 20)
 
 /* However short history is, /metrics shows a removed cgroup for five minutes. */
 #define REMOVED_KEEP_MIN_NS (5 * NS_PER_MINUTE)
@@ -22,6 +23,7 @@ int store_new(struct store **ret, const struct store_settings *settings, uint64_
 
     store->tick_from_ns = now_ns;
     store->processes.memory_limit_bytes = PROCESS_NAMES_BYTES_MAX;
+    store->limits.memory_limit_bytes = LIMIT_PATHS_BYTES_MAX;
     store->history = history_new(&settings->history);
     store->profiles = profiles_new(&settings->profiles, now_ns);
     if (!store->history || !store->profiles || tree_init(&store->tree) < 0 ||
@@ -39,6 +41,7 @@ void store_free(struct store *store) {
     history_free(store->history);
     profiles_free(store->profiles);
     intern_table_deinit(&store->processes);
+    intern_table_deinit(&store->limits);
     cell_list_deinit(&store->cells);
     free(store->active);
     free(store);
@@ -105,6 +108,31 @@ void store_add_sample(struct store *store, const struct cgroup *cgroup,
     add_cell(store, cgroup->serial, COLUMN(FAMILY_PROCESS, serial), 1);
 }
 
+void store_add_blame(struct store *store, const struct cgroup *victim, const struct cgroup *culprit,
+                     uint64_t wait_ns) {
+    add_cell(store, victim->serial,
+             culprit ? COLUMN(FAMILY_CULPRIT, culprit->serial)
+                     : COLUMN(FAMILY_DETAIL, DETAIL_IDLE_WAIT),
+             wait_ns);
+}
+
+void store_add_throttling(struct store *store, struct cgroup *victim, const char *limit,
+                          uint64_t throttled_ns, uint64_t cpu_ns) {
+    const uint64_t serial =
+        intern_add(&store->limits, limit, strlen(limit) + 1, store->tick_from_ns);
+
+    store_charge(store, victim, &(union tally){.values[METRIC_THROTTLED] = throttled_ns});
+    add_cell(store, victim->serial, COLUMN(FAMILY_LIMIT, serial), throttled_ns);
+    add_cell(store, victim->serial, COLUMN(FAMILY_DETAIL, DETAIL_LIMITED_CPU), cpu_ns);
+}
+
+void store_add_pressure(struct store *store, const struct cgroup *cgroup,
+                        const uint64_t stalled_ns[static PRESSURE_READINGS]) {
+    for (unsigned i = 0; i < PRESSURE_COUNT; i++)
+        add_cell(store, cgroup->serial, COLUMN(FAMILY_PRESSURE, 1 + i),
+                 i == PRESSURE_READINGS ? 1 : stalled_ns[i]);
+}
+
 /* Totals are scaled tick by tick, so that they never fall. */
 static void add_to_totals(struct totals *totals, union tally *tick, unsigned metric_count) {
     for (unsigned metric = 0; metric < metric_count; metric++) {
@@ -141,4 +169,5 @@ void store_close_tick(struct store *store, uint64_t now_ns) {
     const uint64_t oldest_ns = history_reach(store->history).from_ns;
     tree_forget(&store->tree, MIN(oldest_ns, now_ns - MIN(now_ns, REMOVED_KEEP_MIN_NS)));
     intern_forget(&store->processes, oldest_ns);
+    intern_forget(&store->limits, oldest_ns);
 }

@@ -27,6 +27,8 @@ struct store {
     struct history *history;
     struct profiles *profiles;
     struct intern_table processes;
+    struct intern_table limits;       /* paths in the cpu controller's hierarchy, with their NUL */
+    const char *pressure_unavailable; /* static */
     uint64_t lost_records;
 
     /* The open tick. */
@@ -52,6 +54,15 @@ void store_add_inclusive(struct store *store, struct cgroup *cgroup, const union
 /* Adds a sample of a process that ran in this very cgroup. */
 void store_add_sample(struct store *store, const struct cgroup *cgroup,
                       const struct process_name *process);
+/* Adds wait of the victim's own tasks. With a NULL culprit, the CPU was idle. */
+void store_add_blame(struct store *store, const struct cgroup *victim, const struct cgroup *culprit,
+                     uint64_t wait_ns);
+/* Adds time that the limit at an escaped path held back the victim's own tasks, which got `cpu_ns`
+ * in this tick. */
+void store_add_throttling(struct store *store, struct cgroup *victim, const char *limit,
+                          uint64_t throttled_ns, uint64_t cpu_ns);
+void store_add_pressure(struct store *store, const struct cgroup *cgroup,
+                        const uint64_t stalled_ns[static PRESSURE_READINGS]);
 void store_add_lost(struct store *store, uint64_t records);
 
 uint64_t store_lost_in(const struct store *store, struct span span);

@@ -107,6 +107,44 @@ void summary_deinit(struct summary *summary) {
     *summary = (struct summary){0};
 }
 
+static int compare_rows(const void *a, const void *b) {
+    return COMPARE(((const struct summary_row *)a)->serial,
+                   ((const struct summary_row *)b)->serial);
+}
+
+const struct summary_row *summary_find(const struct summary *summary, uint64_t serial) {
+    return bsearch(&(struct summary_row){.serial = serial}, summary->rows, summary->row_count,
+                   sizeof(struct summary_row), compare_rows);
+}
+
+struct one_row {
+    uint64_t serial;
+    struct usage_sum *sum;
+};
+
+static void sum_one_row(const struct frame *frame, void *context) {
+    const struct one_row *wanted = context;
+    struct frame_reader reader = frame_read(frame);
+    const struct cell *cell = &reader.cell;
+
+    while (frame_next_row(&reader) && cell->row < wanted->serial)
+        continue;
+    while (cell->row == wanted->serial && frame_next_cell(&reader)) {
+        if (COLUMN_FAMILY(cell->column) == 0)
+            wanted->sum->tally.columns[cell->column] += cell->value;
+        else if (COLUMN_FAMILY(cell->column) == FAMILY_PRESSURE)
+            wanted->sum->pressure[COLUMN_MEMBER(cell->column) - 1] += cell->value;
+    }
+}
+
+void usage_sum_init(struct usage_sum *sum, const struct store *store, const struct cgroup *cgroup,
+                    struct span wanted, enum history_gaps gaps) {
+    struct one_row row = {cgroup->serial, sum};
+
+    *sum = (struct usage_sum){0};
+    sum->extent = history_visit(store->history, wanted, gaps, sum_one_row, &row);
+}
+
 const char *metric_unknown_reason(const struct metric *metric, uint64_t from_ns) {
     if (metric->unavailable)
         return metric->unavailable;

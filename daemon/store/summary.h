@@ -23,6 +23,18 @@ int summary_init(struct summary *summary, const struct store *store, const struc
                  unsigned depth, struct span wanted);
 void summary_deinit(struct summary *summary);
 
+const struct summary_row *summary_find(const struct summary *summary, uint64_t serial);
+
+/* One cgroup's amounts in a span, descendants included. */
+struct usage_sum {
+    struct extent extent;
+    union tally tally;
+    uint64_t pressure[PRESSURE_COUNT];
+};
+
+void usage_sum_init(struct usage_sum *sum, const struct store *store, const struct cgroup *cgroup,
+                    struct span wanted, enum history_gaps gaps);
+
 /* Why a metric has no value for any cgroup in a span that starts at `from_ns`, or NULL. */
 const char *metric_unknown_reason(const struct metric *metric, uint64_t from_ns);
 /* The same for all metrics of one cgroup. */

@@ -135,6 +135,11 @@ struct cgroup *tree_find_path(const struct tree *tree, const char *path) {
     return cgroup;
 }
 
+struct cgroup *tree_find_living(const struct tree *tree, uint64_t serial, uint64_t kernel_id) {
+    struct cgroup *cgroup = tree_find_serial(tree, serial);
+    return cgroup && cgroup->kernel_id == kernel_id && cgroup->removed_ns == 0 ? cgroup : NULL;
+}
+
 struct cgroup *tree_find_child(const struct tree *tree, const struct cgroup *parent,
                                const char *name) {
     char path[TREE_PATH_MAX];

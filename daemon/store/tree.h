@@ -68,6 +68,9 @@ void tree_forget(struct tree *tree, uint64_t before_ns);
 struct cgroup *tree_find_serial(const struct tree *tree, uint64_t serial);
 struct cgroup *tree_find_path(const struct tree *tree, const char *path);
 
+/* The node with this serial, while it stands for this very kernel cgroup and that is alive. */
+struct cgroup *tree_find_living(const struct tree *tree, uint64_t serial, uint64_t kernel_id);
+
 /* `name` is raw. */
 struct cgroup *tree_find_child(const struct tree *tree, const struct cgroup *parent,
                                const char *name);

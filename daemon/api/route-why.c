@@ -1,0 +1,252 @@
+/* GET /v1/why: who or what kept a cgroup off the CPU, and what else changed. */
+
+#include <errno.h>
+#include <math.h>
+
+#include "common/array.h"
+#include "common/clock.h"
+#include "common/duration.h"
+#include "common/moment.h"
+#include "daemon/api/amounts.h"
+#include "daemon/api/parameters.h"
+#include "daemon/api/routes.h"
+#include "daemon/api/verdict.h"
+
+#define DEFAULT_SPAN_NS NS_PER_MINUTE
+#define NEIGHBOURS_LISTED 20
+#define CHANGES_LISTED 5
+
+struct change {
+    const char *name;
+    double before; /* per second, or for IPC as it is */
+    double now;
+    double size;
+};
+
+static void add_cause(json_object *causes, const struct evidence *evidence,
+                      const struct cell *cell) {
+    static const char *const kinds[] = {
+        [CAUSE_NEIGHBOUR] = "neighbour", [CAUSE_SELF] = "self",     [CAUSE_THROTTLED] = "throttled",
+        [CAUSE_WAKEUP] = "wakeup",       [CAUSE_OTHERS] = "others",
+    };
+    const double share = (double)cell->value / (double)evidence->split->total_ns;
+    json_object *cause = json_set_object(causes, NULL);
+
+    json_set_string(cause, "kind", kinds[cell->row]);
+    if (cell->row == CAUSE_NEIGHBOUR)
+        json_set_string(cause, "cgroup",
+                        tree_find_serial(&evidence->store->tree, cell->column)->path);
+    if (cell->row == CAUSE_THROTTLED)
+        json_set_string(cause, "limit", evidence->split->limit);
+    json_set_double(cause, "share", share);
+    json_set_seconds(cause, "seconds",
+                     (uint64_t)(share * (double)evidence->sum->tally.values[METRIC_WAIT]));
+}
+
+/* Turns all but the largest neighbours into "others". */
+static void fold_small_neighbours(struct cell_list *causes) {
+    for (size_t i = 0, neighbours = 0; i < causes->count; i++)
+        if (causes->cells[i].row == CAUSE_NEIGHBOUR && ++neighbours > NEIGHBOURS_LISTED)
+            causes->cells[i] = (struct cell){CAUSE_OTHERS, 0, causes->cells[i].value};
+    cell_list_combine(causes);
+    cell_list_sort_largest_first(causes);
+}
+
+/* The hottest of the main neighbour's own processes, or null. */
+static int describe_neighbour_process(json_object *reply, const struct evidence *evidence,
+                                      bool held_back) {
+    const struct store *store = evidence->store;
+    const struct cell_list *causes = &evidence->split->causes;
+    CLEANUP(summary_deinit) struct summary summary = {0};
+    size_t main = 0;
+
+    while (main < causes->count && causes->cells[main].row != CAUSE_NEIGHBOUR)
+        main++;
+    if (held_back && main < causes->count &&
+        summary_init(&summary, store, tree_find_serial(&store->tree, causes->cells[main].column), 0,
+                     evidence->sum->extent.span) < 0)
+        return -ENOMEM;
+
+    for (size_t i = 0; i < summary.processes.count; i++) {
+        const struct cell *process = &summary.processes.cells[i];
+        if (process->row == causes->cells[main].column && process_is_named(store, process)) {
+            json_describe_process(json_set_object(reply, "neighbour_process"), store, process);
+            return 0;
+        }
+    }
+    json_set_null(reply, "neighbour_process");
+    return 0;
+}
+
+static void describe_pressure(json_object *reply, json_object *unavailable,
+                              const struct evidence *evidence) {
+    static const char *const resources[] = {"cpu", "memory", "io"};
+    const uint64_t *stalled_ns = evidence->sum->pressure;
+    const char *reason = evidence->store->pressure_unavailable;
+
+    if (reason || stalled_ns[PRESSURE_READINGS] == 0) {
+        json_set_null(reply, "pressure");
+        json_set_string(unavailable, "pressure", reason ? reason : "it was not read in this span");
+        return;
+    }
+    json_object *pressure = json_set_object(reply, "pressure");
+    for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+        json_object *resource = json_set_object(pressure, resources[i]);
+        json_set_seconds(resource, "some_seconds", stalled_ns[2 * i]);
+        json_set_seconds(resource, "full_seconds", stalled_ns[2 * i + 1]);
+    }
+}
+
+/* NaN if it is unknown. */
+static double rate_of(const struct evidence *evidence, const struct usage_sum *sum,
+                      unsigned metric) {
+    const struct span span = sum->extent.span;
+    const struct amount amount =
+        store_amount(evidence->store, evidence->cgroup, &sum->tally, metric, span.from_ns);
+    const double value = evidence->store->metrics.metrics[metric].is_time
+                             ? ns_to_seconds(amount.value)
+                             : (double)amount.value;
+    return amount.known ? value / ns_to_seconds(span.to_ns - span.from_ns) : NAN;
+}
+
+/* `noise` is added to both, so that a leap from next to nothing to a little is no great change. */
+static struct change change_of(const char *name, double before, double now, double noise) {
+    return (struct change){name, before, now, fabs(log((now + noise) / (before + noise)))};
+}
+
+static int compare_changes(const void *a, const void *b) {
+    return COMPARE(((const struct change *)b)->size, ((const struct change *)a)->size);
+}
+
+static void list_changes(json_object *array, const struct evidence *evidence,
+                         const struct usage_sum *before) {
+    const struct metric_table *table = &evidence->store->metrics;
+    const struct usage_sum *now = evidence->sum;
+    const double size_min = log(1.2);
+    struct change changes[METRIC_MAX + 1];
+    size_t count = 0;
+
+    for (unsigned i = 0; i < table->count; i++) {
+        const struct metric *metric = &table->metrics[i];
+        const double noise = metric->is_time ? 0.02 : i == METRIC_MAJOR_FAULTS ? 1 : 50;
+        changes[count] =
+            change_of(metric->name, rate_of(evidence, before, i), rate_of(evidence, now, i), noise);
+        count += metric->listed && changes[count].size >= size_min;
+    }
+    changes[count] = change_of(
+        "ipc",
+        rate_of(evidence, before, METRIC_INSTRUCTIONS) / rate_of(evidence, before, METRIC_CYCLES),
+        rate_of(evidence, now, METRIC_INSTRUCTIONS) / rate_of(evidence, now, METRIC_CYCLES), 0.01);
+    count += changes[count].size >= size_min;
+
+    array_sort(changes, count, sizeof(*changes), compare_changes);
+    const double seconds = ns_to_seconds(now->extent.span.to_ns - now->extent.span.from_ns);
+    for (size_t i = 0; i < count && i < CHANGES_LISTED; i++) {
+        const double scale = strcmp(changes[i].name, "ipc") == 0 ? 1 : seconds;
+        json_object *change = json_set_object(array, NULL);
+        json_set_string(change, "metric", changes[i].name);
+        json_set_double(change, "before", changes[i].before * scale);
+        json_set_double(change, "value", changes[i].now * scale);
+    }
+}
+
+static void describe_changes(json_object *reply, json_object *unavailable,
+                             const struct evidence *evidence, int64_t clock_offset_ns) {
+    const struct span span = evidence->sum->extent.span;
+    const uint64_t length_ns = span.to_ns - span.from_ns;
+    struct usage_sum before;
+
+    usage_sum_init(&before, evidence->store, evidence->cgroup,
+                   (struct span){span.from_ns - length_ns, span.from_ns}, HISTORY_INCLUDE_GAPS);
+    if (before.extent.covered_ns < length_ns / 4 || before.extent.span.to_ns > span.from_ns ||
+        evidence->cgroup->created_ns >= span.from_ns) {
+        json_set_null(reply, "before");
+        json_set_null(reply, "changes");
+        json_set_string(unavailable, "changes",
+                        "history does not have this cgroup in the span before");
+        return;
+    }
+    json_object *earlier = json_set_object(reply, "before");
+    json_set_time(earlier, "from", before.extent.span.from_ns, clock_offset_ns);
+    json_set_time(earlier, "to", before.extent.span.to_ns, clock_offset_ns);
+    list_changes(json_set_array(reply, "changes"), evidence, &before);
+}
+
+static void describe_amounts(json_object *reply, json_object *unavailable,
+                             const struct evidence *evidence) {
+    static const unsigned shown[] = {METRIC_WAIT, METRIC_CPU, METRIC_THROTTLED, METRIC_WAIT_P50,
+                                     METRIC_WAIT_P99};
+    const uint64_t from_ns = evidence->sum->extent.span.from_ns;
+
+    for (size_t i = 0; i < ARRAY_SIZE(shown); i++) {
+        const struct metric *metric = &evidence->store->metrics.metrics[shown[i]];
+        const char *reason = metric_unknown_reason(metric, from_ns);
+        json_set_amount(reply, metric->name, metric,
+                        store_amount(evidence->store, evidence->cgroup, &evidence->sum->tally,
+                                     shown[i], from_ns));
+        if (reason || (reason = cgroup_unknown_reason(evidence->cgroup, from_ns)))
+            json_set_string(unavailable, metric->name, reason);
+    }
+}
+
+static void write_span_flags(char *flags, size_t size, const struct request *request,
+                             struct span span) {
+    const uint64_t offset_ns = (uint64_t)request->clock_offset_ns;
+
+    if (parameter_get(request, "until"))
+        snprintf(flags, size, "--since %s --until %s", moment_format(span.from_ns + offset_ns).text,
+                 moment_format(span.to_ns + offset_ns).text);
+    else
+        snprintf(
+            flags, size, "--since %s",
+            duration_format(((request->now_ns - span.from_ns) / NS_PER_SECOND ?: 1) * NS_PER_SECOND)
+                .text);
+}
+
+static int serve(struct request *request) {
+    const struct store *store = request->api->store;
+    CLEANUP(blame_split_deinit) struct blame_split split = {0};
+    CLEANUP(verdict_deinit) struct verdict verdict = {0};
+    const struct cgroup *cgroup;
+    struct usage_sum sum;
+    struct span span;
+    char span_flags[96];
+
+    if (parameter_span(request, store->history, DEFAULT_SPAN_NS, &span) < 0 ||
+        parameter_cgroup(request, &cgroup) < 0)
+        return -EINVAL;
+    usage_sum_init(&sum, store, cgroup, span, HISTORY_INCLUDE_GAPS);
+    write_span_flags(span_flags, sizeof(span_flags), request, sum.extent.span);
+    const struct evidence evidence = {store, cgroup, &sum, &split, span_flags};
+    if (blame_split_init(&split, store, cgroup, span) < 0 || verdict_init(&verdict, &evidence) < 0)
+        return request_fail_oom(request);
+
+    CLEANUP(json_object_putp) json_object *reply = json_document_new();
+    span = sum.extent.span;
+    json_set_time(reply, "from", span.from_ns, request->clock_offset_ns);
+    json_set_time(reply, "to", span.to_ns, request->clock_offset_ns);
+    json_set_string(reply, "cgroup", cgroup->path);
+    json_set_string(reply, "summary", verdict.summary);
+    json_set_string(reply, "next_command", verdict.next_command);
+    json_set_seconds(reply, "gap_seconds", span.to_ns - span.from_ns - sum.extent.covered_ns);
+    json_set_uint(reply, "lost_records", store_lost_in(store, span));
+
+    json_object *unavailable = json_set_object(reply, "unavailable");
+    describe_amounts(reply, unavailable, &evidence);
+    json_object *causes = json_set_array(reply, "causes");
+    fold_small_neighbours(&split.causes);
+    for (size_t i = 0; verdict.held_back && i < split.causes.count; i++)
+        add_cause(causes, &evidence, &split.causes.cells[i]);
+    if (describe_neighbour_process(reply, &evidence, verdict.held_back) < 0)
+        return request_fail_oom(request);
+    describe_changes(reply, unavailable, &evidence, request->clock_offset_ns);
+    describe_pressure(reply, unavailable, &evidence);
+    return request_send_json(request, reply);
+}
+
+const struct route route_why = {
+    "/v1/why",
+    EVHTTP_REQ_GET,
+    (const char *const[]){"cgroup", "cgroup_of", "since", "until", NULL},
+    serve,
+};

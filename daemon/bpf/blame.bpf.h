@@ -1,0 +1,100 @@
+/* Who ran while a task waited. Each CPU logs its changes of cgroup. When a wait ends, a few
+ * instants spread evenly over it are looked up in that log, and each stands for its part of the
+ * wait. Short waits take turns to stand for each other, so most switches pay for one addition. */
+#pragma once
+
+#include "daemon/bpf/state.bpf.h"
+
+#define BLAME_QUANTUM_NS (1 << 18)
+#define BLAME_POINTS_MAX 8
+#define LIMIT_DEPTH_MAX 16
+
+/* A wait that has just ended, on the run queue's clock. Its last `local_ns` were on this CPU. */
+struct wait {
+    __u64 end_ns;
+    __u64 total_ns;
+    __u64 local_ns;
+    __u32 earlier_cpu;
+};
+
+static __always_inline void log_run(struct cpu_state *state, __u64 cgroup_id, __u64 now_ns) {
+    if (state->runs[state->newest_run % RUN_LOG_SIZE].cgroup_id != cgroup_id)
+        state->runs[++state->newest_run % RUN_LOG_SIZE] = (struct run){now_ns, cgroup_id};
+}
+
+/* The log's entry for `age_ns` before `now_ns`. An instant older than the log is folded into it, as
+ * if the mix had been the same before. Global, so that the verifier checks it once. */
+__noinline int find_run(__u32 cpu, __u64 now_ns, __u64 age_ns) {
+    const struct cpu_state *state = state_of(cpu);
+    if (!state)
+        return 0;
+
+    __u32 index = state->newest_run + 1;
+    const __u64 reach_ns = now_ns - state->runs[index % RUN_LOG_SIZE].start_ns;
+    const __u64 instant_ns = now_ns - age_ns % (reach_ns + 1);
+    for (__u32 stride = RUN_LOG_SIZE / 2; stride > 0; stride /= 2)
+        if (state->runs[(index + stride) % RUN_LOG_SIZE].start_ns <= instant_ns)
+            index += stride;
+    return (int)(index % RUN_LOG_SIZE);
+}
+
+/* With the ring full it is dropped: the shares come from those that are left. */
+static __always_inline void emit_blame(const struct here *here, struct blame *blame) {
+    if (blame->wait_ns == 0)
+        return;
+    blame->kind = RECORD_BLAME;
+    bpf_perf_event_output(here->context, &rings, BPF_F_CURRENT_CPU, blame, sizeof(*blame));
+    blame->wait_ns = 0;
+}
+
+static __always_inline void add_blame(const struct here *here, __u64 culprit_id, __u64 wait_ns) {
+    const __u64 victim_id = here->state->cgroup_id;
+    struct blame *blame = &here->state->blames[hash_bits(victim_id * 31 + culprit_id, BLAME_BITS)];
+
+    if (blame->victim_id != victim_id || blame->culprit_id != culprit_id)
+        emit_blame(here, blame);
+    blame->victim_id = victim_id;
+    blame->culprit_id = culprit_id;
+    blame->wait_ns += wait_ns;
+}
+
+/* Blames a wait of the cgroup that is about to run. */
+static __noinline void blame_wait(const struct here *here, const struct wait *wait) {
+    __u64 points = wait->total_ns / BLAME_QUANTUM_NS;
+    points = points > BLAME_POINTS_MAX ? BLAME_POINTS_MAX : points + (points == 0);
+    const __u64 part_ns = wait->total_ns / points;
+    __u64 age_ns = ((__u64)bpf_get_prandom_u32() >> 16) * part_ns >> 16;
+
+    for (__u64 i = 0; i < BLAME_POINTS_MAX && i < points; i++, age_ns += part_ns) {
+        const __u32 cpu = age_ns < wait->local_ns ? here->cpu : wait->earlier_cpu;
+        const __u32 index = bounded((__u32)find_run(cpu, wait->end_ns, age_ns + 1), RUN_LOG_SIZE);
+        const struct cpu_state *where = state_of(cpu);
+        if (where)
+            add_blame(here, where->runs[index].cgroup_id,
+                      part_ns < BLAME_QUANTUM_NS ? BLAME_QUANTUM_NS : part_ns);
+    }
+}
+
+static __always_inline bool wait_is_sampled(struct cpu_state *state, __u64 wait_ns) {
+    if (wait_ns >= BLAME_QUANTUM_NS)
+        return true;
+    state->unblamed_ns += wait_ns;
+    if (state->unblamed_ns < BLAME_QUANTUM_NS)
+        return false;
+    state->unblamed_ns -= BLAME_QUANTUM_NS;
+    return true;
+}
+
+/* Whether the task is under a CPU limit, its own cgroup's or an ancestor's. */
+static __noinline bool is_limited(const struct task_struct *task) {
+    const struct sched_entity *entity = &task->se;
+
+    if (!bpf_core_field_exists(entity->cfs_rq->runtime_enabled))
+        return false;
+    for (int level = 0; level < LIMIT_DEPTH_MAX && entity; level++) {
+        if (BPF_CORE_READ(entity, cfs_rq, runtime_enabled))
+            return true;
+        entity = BPF_CORE_READ(entity, parent);
+    }
+    return entity;
+}

@@ -1,0 +1,133 @@
+#include "daemon/store/blame.h"
+
+#include <errno.h>
+#include <math.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+
+struct splitting {
+    const struct store *store;
+    const struct cgroup *top;
+    struct blame_split *split;
+    struct cell_list limits;
+    bool out_of_memory;
+};
+
+/* One cgroup's own tasks in one frame, in nanoseconds. */
+struct victim {
+    double behind_own;
+    double behind_others;
+    double idle;
+    double throttled;
+    double cpu;
+};
+
+static void add_cause(struct splitting *splitting, enum cause cause, uint64_t serial, double ns) {
+    splitting->out_of_memory |=
+        cell_list_add(&splitting->split->causes, cause, serial, (uint64_t)ns) < 0;
+    splitting->split->total_ns += (uint64_t)ns;
+}
+
+static struct victim read_victim(struct splitting *splitting, struct frame_reader reader) {
+    const struct cell *cell = &reader.cell;
+    struct victim victim = {0};
+
+    while (frame_next_cell(&reader)) {
+        const double ns = (double)cell->value;
+        if (cell->column == COLUMN(FAMILY_CULPRIT, cell->row)) {
+            victim.behind_own = ns;
+        } else if (COLUMN_FAMILY(cell->column) == FAMILY_CULPRIT) {
+            victim.behind_others += ns;
+        } else if (COLUMN_FAMILY(cell->column) == FAMILY_LIMIT) {
+            victim.throttled += ns;
+            splitting->out_of_memory |=
+                cell_list_add(&splitting->limits, 0, COLUMN_MEMBER(cell->column), cell->value) < 0;
+        } else if (cell->column == COLUMN(FAMILY_DETAIL, DETAIL_IDLE_WAIT)) {
+            victim.idle = ns;
+        } else if (cell->column == COLUMN(FAMILY_DETAIL, DETAIL_LIMITED_CPU)) {
+            victim.cpu = ns;
+        }
+    }
+    return victim;
+}
+
+/* The kernel counts a throttled task as waiting, and whoever runs meanwhile is not to blame. It
+ * counts throttled time once for each CPU, though, and wait once for each thread. How many threads
+ * share a CPU shows in how long they waited for each other while one ran. */
+static double throttled_wait_ns(const struct victim *victim) {
+    const double threads = 1 + (victim->cpu > 0 ? victim->behind_own / victim->cpu : 0);
+
+    if (victim->throttled == 0)
+        return 0;
+    return fmin(fmax(victim->throttled * threads, victim->idle),
+                victim->idle + victim->behind_others);
+}
+
+static void split_row(struct splitting *splitting, struct frame_reader *reader) {
+    const struct victim victim = read_victim(splitting, *reader);
+    const double throttled = throttled_wait_ns(&victim);
+    const double excused = fmax(throttled - victim.idle, 0);
+    const double guilt = victim.behind_others > 0 ? fmax(1 - excused / victim.behind_others, 0) : 0;
+    const struct cell *cell = &reader->cell;
+
+    add_cause(splitting, CAUSE_SELF, 0, victim.behind_own);
+    add_cause(splitting, CAUSE_THROTTLED, 0, throttled);
+    add_cause(splitting, CAUSE_WAKEUP, 0, fmax(victim.idle - throttled, 0));
+    while (frame_next_cell(reader)) {
+        const uint64_t serial = COLUMN_MEMBER(cell->column);
+        if (COLUMN_FAMILY(cell->column) != FAMILY_CULPRIT || serial == cell->row)
+            continue;
+        const struct cgroup *culprit = tree_find_serial(&splitting->store->tree, serial);
+        const enum cause cause = !culprit                                    ? CAUSE_OTHERS
+                                 : cgroup_is_within(culprit, splitting->top) ? CAUSE_SELF
+                                                                             : CAUSE_NEIGHBOUR;
+        add_cause(splitting, cause, cause == CAUSE_NEIGHBOUR ? serial : 0,
+                  guilt * (double)cell->value);
+    }
+}
+
+static void split_frame(const struct frame *frame, void *context) {
+    struct splitting *splitting = context;
+
+    for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);)
+        if (tree_serial_is_within(&splitting->store->tree, reader.cell.row, splitting->top))
+            split_row(splitting, &reader);
+}
+
+int blame_split_init(struct blame_split *split, const struct store *store, const struct cgroup *top,
+                     struct span span) {
+    struct splitting splitting = {.store = store, .top = top, .split = split};
+
+    *split = (struct blame_split){0};
+    history_visit(store->history, span, HISTORY_INCLUDE_GAPS, split_frame, &splitting);
+    cell_list_combine(&split->causes);
+    cell_list_sort_largest_first(&split->causes);
+
+    cell_list_combine(&splitting.limits);
+    cell_list_sort_largest_first(&splitting.limits);
+    if (splitting.limits.count > 0)
+        split->limit = intern_find(&store->limits, splitting.limits.cells[0].column, NULL);
+    cell_list_deinit(&splitting.limits);
+    return splitting.out_of_memory ? -ENOMEM : 0;
+}
+
+void blame_split_deinit(struct blame_split *split) {
+    cell_list_deinit(&split->causes);
+}
+
+double blame_share(const struct blame_split *split, enum cause cause) {
+    uint64_t sum_ns = 0;
+
+    for (size_t i = 0; i < split->causes.count; i++)
+        sum_ns += split->causes.cells[i].row == cause ? split->causes.cells[i].value : 0;
+    return sum_ns > 0 ? (double)sum_ns / (double)split->total_ns : 0;
+}
+
+/* A twentieth of its CPU time matters, unless that is next to nothing. So does a whole second, even
+ * in a long and busy span, since it may have come all at once. */
+bool wait_matters(uint64_t wait_ns, uint64_t cpu_ns, uint64_t span_ns) {
+    if (wait_ns >= NS_PER_SECOND)
+        return wait_ns >= cpu_ns / 100;
+    return wait_ns >= cpu_ns / 20 && wait_ns >= MIN(span_ns / 200, NS_PER_SECOND / 4);
+}
