@@ -17,7 +17,8 @@
 enum fit {
     FIT_NONE,
     FIT_ID_PREFIX,
-    FIT_OTHER_CASE,
+    FIT_OTHER_UNIT_OTHER_CASE,
+    FIT_NAME_OTHER_CASE,
     FIT_OTHER_UNIT,
     FIT_NAME,
 };
@@ -65,7 +66,9 @@ static enum fit fit_of(const char *candidate, const char *wanted) {
 
     for (size_t i = 0; starts_alike && i < ARRAY_SIZE(suffixes); i++)
         if (strcmp(candidate + length, suffixes[i].suffix) == 0)
-            return strncmp(candidate, wanted, length) == 0 ? suffixes[i].fit : FIT_OTHER_CASE;
+            return strncmp(candidate, wanted, length) == 0 ? suffixes[i].fit
+                   : suffixes[i].fit == FIT_NAME           ? FIT_NAME_OTHER_CASE
+                                                           : FIT_OTHER_UNIT_OTHER_CASE;
     return has_id_prefix(candidate, wanted, length) ? FIT_ID_PREFIX : FIT_NONE;
 }
 

@@ -4,6 +4,7 @@ unit_tests = []
 subdir('client')
 subdir('common')
 subdir('perf')
+subdir('store')
 
 foreach unit : unit_tests
   test(unit[0], executable('test-' + unit[0], unit[1], dependencies: [unit[2], cmocka]), timeout: 120)

@@ -1,0 +1,65 @@
+#include "daemon/store/blame.h"
+
+#include "tests/unit/store/fixture.h"
+
+static void assert_shares(const struct store *store, const struct cgroup *cgroup, double neighbour,
+                          double self, double throttled) {
+    CLEANUP(blame_split_deinit) struct blame_split split = {0};
+
+    assert_int_equal(blame_split_init(&split, store, cgroup, seconds_span(0, 1)), 0);
+    assert_float_equal(blame_share(&split, CAUSE_NEIGHBOUR), neighbour, 0.001);
+    assert_float_equal(blame_share(&split, CAUSE_SELF), self, 0.001);
+    assert_float_equal(blame_share(&split, CAUSE_THROTTLED), throttled, 0.001);
+}
+
+static void a_sibling_is_a_neighbour_but_to_the_parent_it_is_self(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, 1 << 20);
+    struct cgroup *parent = make_cgroup(store, NULL, "parent");
+    struct cgroup *victim = make_cgroup(store, parent, "victim");
+
+    store_add_blame(store, victim, make_cgroup(store, parent, "sibling"), 300 * NS_PER_MS);
+    store_add_blame(store, victim, make_cgroup(store, NULL, "stranger"), 100 * NS_PER_MS);
+    next_second(store);
+    assert_shares(store, victim, 1, 0, 0);
+    assert_shares(store, parent, 0.25, 0.75, 0);
+}
+
+/* Two threads and a hog share a CPU for 0.4 s, and the threads are throttled for the other 0.6 s.
+ */
+static void whoever_runs_during_throttling_is_not_blamed(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, 1 << 20);
+    struct cgroup *victim = make_cgroup(store, NULL, "victim");
+
+    store_add_blame(store, victim, victim, 200 * NS_PER_MS);
+    store_add_blame(store, victim, make_cgroup(store, NULL, "hog"), 1600 * NS_PER_MS);
+    store_add_throttling(store, victim, "/victim", 600 * NS_PER_MS, 200 * NS_PER_MS);
+    next_second(store);
+    assert_shares(store, victim, 0.4 / 1.8, 0.2 / 1.8, 1.2 / 1.8);
+}
+
+static void percentiles_fall_in_the_right_bucket(void **state) {
+    union tally tally = {0};
+
+    assert_false(tally_amount(&tally, METRIC_WAIT_P50).known);
+    tally.waits[wait_bucket_of(20 * NS_PER_US)] = 980;
+    tally.waits[wait_bucket_of(30 * NS_PER_MS)] = 20;
+    assert_in_range(tally_amount(&tally, METRIC_WAIT_P50).value, 16 * NS_PER_US, 25 * NS_PER_US);
+    assert_in_range(tally_amount(&tally, METRIC_WAIT_P99).value, 25 * NS_PER_MS, 34 * NS_PER_MS);
+}
+
+static void a_short_incident_matters_in_a_long_span(void **state) {
+    assert_true(wait_matters(20 * NS_PER_SECOND, 10 * NS_PER_MINUTE, 10 * NS_PER_MINUTE));
+    assert_true(wait_matters(300 * NS_PER_MS, NS_PER_SECOND, 10 * NS_PER_MINUTE));
+    assert_false(wait_matters(2 * NS_PER_SECOND, 10 * NS_PER_MINUTE, 10 * NS_PER_MINUTE));
+    assert_false(wait_matters(NS_PER_MS, NS_PER_MS, NS_PER_MINUTE));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sibling_is_a_neighbour_but_to_the_parent_it_is_self),
+        cmocka_unit_test(whoever_runs_during_throttling_is_not_blamed),
+        cmocka_unit_test(percentiles_fall_in_the_right_bucket),
+        cmocka_unit_test(a_short_incident_matters_in_a_long_span),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,102 @@
+#include "daemon/store/frame.h"
+
+#include "common/buckets.h"
+#include "common/cleanup.h"
+#include "tests/unit/unit.h"
+
+static void add_random_cells(uint64_t *seed, struct cell_list *own, struct cell_list *both) {
+    for (uint64_t count = random_below(seed, 300); count > 0; count--) {
+        const uint64_t row = random_below(seed, 8) << random_below(seed, 3) * 20;
+        const uint64_t column = COLUMN(random_below(seed, 3), random_below(seed, 40));
+        const uint64_t value = random_next(seed) >> (10 + random_below(seed, 54));
+        assert_int_equal(cell_list_add(own, row, column, value), 0);
+        assert_int_equal(cell_list_add(both, row, column, value), 0);
+    }
+}
+
+static struct cell_list cells_of(const struct frame *frame) {
+    struct cell_list list = {0};
+
+    for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);)
+        while (frame_next_cell(&reader))
+            cell_list_add(&list, reader.cell.row, reader.cell.column, reader.cell.value);
+    return list;
+}
+
+static void assert_same_cells(struct cell_list *found, struct cell_list *expected) {
+    cell_list_combine(expected);
+    assert_int_equal(found->count, expected->count);
+    assert_memory_equal(found->cells, expected->cells, found->count * sizeof(struct cell));
+}
+
+static void a_sum_of_frames_is_the_sum_of_their_cells(void **state) {
+    for (uint64_t round = 0, seed = 1; round < 500; round++) {
+        CLEANUP(cell_list_deinit) struct cell_list first = {0};
+        CLEANUP(cell_list_deinit) struct cell_list second = {0};
+        CLEANUP(cell_list_deinit) struct cell_list both = {0};
+        add_random_cells(&seed, &first, &both);
+        add_random_cells(&seed, &second, &both);
+
+        CLEANUP(freep) struct frame *earlier = frame_new(&first, 10, 20);
+        CLEANUP(freep) struct frame *later = frame_new(&second, 25, 30);
+        CLEANUP(freep) struct frame *sum = frame_sum(earlier, later);
+        CLEANUP(cell_list_deinit) struct cell_list found = cells_of(sum);
+        assert_same_cells(&found, &both);
+        assert_true(sum->from_ns == 10 && sum->to_ns == 30 && sum->covered_ns == 15);
+    }
+}
+
+static void sum_up_families(struct cell_list *list) {
+    for (size_t i = 0; i < list->count; i++)
+        if (COLUMN_FAMILY(list->cells[i].column) > 0)
+            list->cells[i].column = COLUMN(COLUMN_FAMILY(list->cells[i].column), 0);
+    cell_list_combine(list);
+}
+
+static void pruning_keeps_every_family_total(void **state) {
+    for (uint64_t round = 0, seed = 2; round < 500; round++) {
+        CLEANUP(cell_list_deinit) struct cell_list cells = {0};
+        CLEANUP(cell_list_deinit) struct cell_list expected = {0};
+        add_random_cells(&seed, &cells, &expected);
+
+        CLEANUP(freep) struct frame *frame = frame_new(&cells, 0, 1);
+        CLEANUP(freep) struct frame *pruned = frame_prune(frame, 4);
+        CLEANUP(cell_list_deinit) struct cell_list found = cells_of(pruned);
+        sum_up_families(&found);
+        sum_up_families(&expected);
+        assert_same_cells(&found, &expected);
+    }
+}
+
+static void pruning_keeps_the_largest_by_name(void **state) {
+    CLEANUP(cell_list_deinit) struct cell_list cells = {0};
+    CLEANUP(cell_list_deinit) struct cell_list expected = {0};
+
+    for (uint64_t member = 1; member <= 10; member++) {
+        cell_list_add(&cells, 7, COLUMN(1, member), member);
+        cell_list_add(&expected, 7, COLUMN(1, member > 6 ? member : 0), member);
+    }
+    CLEANUP(freep) struct frame *frame = frame_new(&cells, 0, 1);
+    CLEANUP(freep) struct frame *pruned = frame_prune(frame, 4);
+    CLEANUP(cell_list_deinit) struct cell_list found = cells_of(pruned);
+    assert_same_cells(&found, &expected);
+}
+
+static void a_wait_lies_within_its_bucket(void **state) {
+    for (uint64_t round = 0, seed = 3; round < 100000; round++) {
+        const uint64_t ns = random_next(&seed) >> (1 + random_below(&seed, 63));
+        const unsigned bucket = wait_bucket_of(ns);
+        assert_true(wait_bucket_start_ns(bucket) <= ns);
+        assert_true(bucket == WAIT_BUCKETS - 1 || ns < wait_bucket_start_ns(bucket + 1));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sum_of_frames_is_the_sum_of_their_cells),
+        cmocka_unit_test(pruning_keeps_every_family_total),
+        cmocka_unit_test(pruning_keeps_the_largest_by_name),
+        cmocka_unit_test(a_wait_lies_within_its_bucket),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,76 @@
+#include "tests/unit/store/fixture.h"
+
+#define BUDGET ((size_t)1 << 20)
+
+static void add_sample(struct store *store, const struct cgroup *cgroup, const char *leaf) {
+    const struct stack_frame frames[] = {{leaf, "/bin/app", "ab12", 0x20},
+                                         {"main", "/bin/app", "ab12", 0x10}};
+    assert_int_equal(profiles_add(store->profiles, cgroup->serial, "app",
+                                  &(struct stack){.frames = frames, .count = 2}),
+                     0);
+}
+
+static struct cell_list hottest(const struct store *store, const struct cgroup *top,
+                                struct span span) {
+    CLEANUP(cell_list_deinit) struct cell_list stacks = {0};
+    struct cell_list frames = {0};
+    struct extent extent;
+
+    assert_int_equal(profiles_query(store->profiles, &store->tree, top, span, &stacks, &extent), 0);
+    assert_int_equal(profiles_hottest_frames(store->profiles, &stacks, &frames), 0);
+    return frames;
+}
+
+static void assert_function(const struct store *store, const struct cell_list *frames, size_t rank,
+                            const char *name, uint64_t samples) {
+    assert_true(rank < frames->count);
+    assert_string_equal(profiles_frame(store->profiles, frames->cells[rank].column).function, name);
+    assert_int_equal(frames->cells[rank].value, samples);
+}
+
+static void an_hour_is_kept_by_cgroup_and_step(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, BUDGET);
+    struct cgroup *parent = make_cgroup(store, NULL, "parent");
+    const struct cgroup *child = make_cgroup(store, parent, "child");
+
+    for (uint64_t second = 0; second < 7200; second++) {
+        add_sample(store, child, second < 4000 ? "early" : "late");
+        add_sample(store, store->tree.root, "elsewhere");
+        profiles_close_step(store->profiles, seconds_span(0, second + 1).to_ns);
+    }
+    CLEANUP(cell_list_deinit)
+    struct cell_list frames = hottest(store, parent, seconds_span(3975, 4005));
+    assert_int_equal(frames.count, 2);
+    assert_function(store, &frames, 0, "early", 30);
+    assert_function(store, &frames, 1, "late", 10);
+    assert_int_equal(history_reach(profiles_history(store->profiles)).from_ns,
+                     seconds_span(3600, 0).from_ns);
+}
+
+static void over_budget_rare_stacks_lose_their_names_but_not_their_samples(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, BUDGET);
+    const uint64_t seconds = 200;
+    const uint64_t rare_each_second = 50;
+
+    for (uint64_t i = 0; i < seconds * rare_each_second; i++) {
+        char name[24];
+        snprintf(name, sizeof(name), "rare%u", (unsigned)i);
+        add_sample(store, store->tree.root, name);
+        add_sample(store, store->tree.root, "common");
+        profiles_close_step(store->profiles, seconds_span(0, (i + 1) / rare_each_second).to_ns);
+        assert_true(profiles_memory_bytes(store->profiles) <= BUDGET);
+    }
+    CLEANUP(cell_list_deinit)
+    struct cell_list frames = hottest(store, store->tree.root, seconds_span(0, seconds));
+    assert_function(store, &frames, 0, "common", seconds * rare_each_second);
+    assert_function(store, &frames, 1, "[forgotten]",
+                    seconds * rare_each_second - (frames.count - 2));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_hour_is_kept_by_cgroup_and_step),
+        cmocka_unit_test(over_budget_rare_stacks_lose_their_names_but_not_their_samples),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
