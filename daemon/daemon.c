@@ -28,6 +28,7 @@ struct daemon {
     struct event *signals[ARRAY_SIZE(handled_signals)];
     struct event *watchdog;
     struct store *store;
+    struct symbolizer *symbolizer;
     struct collector *collector;
     struct api api;
     struct connection_set connections;
@@ -45,6 +46,7 @@ static void daemon_deinit(struct daemon *daemon) {
     server_free(daemon->network);
     connection_set_deinit(&daemon->connections);
     collector_free(daemon->collector);
+    symbolizer_free(daemon->symbolizer);
     store_free(daemon->store);
     for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
         if (daemon->signals[i])
@@ -223,8 +225,12 @@ int daemon_run(const struct config *config, const struct config_source *source,
     int r = open_servers(&daemon, error);
     if (r < 0)
         return r;
-    r = collector_new(&daemon.collector, daemon.base, daemon.store, &daemon.clock, &config->collect,
-                      (struct collector_hooks){on_tick, &daemon}, error);
+    r = symbolizer_new(&daemon.symbolizer, daemon.base, error);
+    if (r < 0)
+        return r;
+    r = collector_new(&daemon.collector, daemon.base, daemon.store, daemon.symbolizer,
+                      &daemon.clock, &config->collect, (struct collector_hooks){on_tick, &daemon},
+                      error);
     if (r < 0)
         return error_prefix(error, r, "cannot count");
     daemon.api.collector = daemon.collector;

@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/suggest.h"
 #include "daemon/daemon.h"
+#include "daemon/symbols/worker/worker.h"
 
 static const char usage[] =
     "Usage: perfwatchd [OPTION]...\n"
@@ -112,6 +113,8 @@ int main(int argc, char **argv) {
     struct config config;
     struct error error;
 
+    if (worker_is_wanted(argc, argv))
+        worker_run();
     if (parse_flags(argc, argv, &source, &action, &error) < 0) {
         log_error("%s", error.message);
         return EXIT_USAGE;

@@ -12,6 +12,7 @@ subdir('perf')
 subdir('bpf')
 subdir('host')
 subdir('store')
+subdir('symbols')
 subdir('collect')
 subdir('api')
 

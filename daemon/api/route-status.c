@@ -51,6 +51,22 @@ static void describe_daemon(json_object *daemon, const struct request *request,
     json_set_uint(daemon, "descriptors", usage.descriptors);
 }
 
+static void describe_worker(json_object *worker, const struct symbolizer_status *status) {
+    struct usage usage;
+
+    json_set_uint(worker, "restarts", status->restarts);
+    json_set_uint(worker, "dropped_stacks", status->dropped_stacks);
+    if (status->worker_pid == 0 || process_read_usage(status->worker_pid, &usage) < 0) {
+        json_set_null(worker, "pid");
+        json_set_null(worker, "cpu_seconds");
+        json_set_null(worker, "memory_bytes");
+        return;
+    }
+    json_set_uint(worker, "pid", (uint64_t)status->worker_pid);
+    json_set_seconds(worker, "cpu_seconds", usage.cpu_ns);
+    json_set_uint(worker, "memory_bytes", usage.memory_bytes);
+}
+
 static void describe_history(json_object *object, const struct history *history,
                              int64_t clock_offset_ns) {
     const struct history_settings *settings = history_settings(history);
@@ -102,6 +118,7 @@ static int serve(struct request *request) {
 
     describe_uncounted(json_set_object(reply, "uncounted"), &store->tree);
     describe_daemon(json_set_object(reply, "daemon"), request, &status);
+    describe_worker(json_set_object(reply, "worker"), &status.symbolizer);
     describe_history(json_set_object(reply, "history"), store->history, request->clock_offset_ns);
 
     json_object *profiles = json_set_object(reply, "profiles");

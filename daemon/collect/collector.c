@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "daemon/collect/engine.h"
 #include "daemon/collect/pressure.h"
+#include "daemon/collect/profiler.h"
 #include "daemon/collect/sampler.h"
 #include "daemon/host/process.h"
 
@@ -267,8 +268,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     collector->counting->engine->collect(collector->counting->engine);
     if (collector->sampler)
         sampler_collect(collector->sampler);
-    else
-        profiles_close_step(site->store->profiles, end_ns);
+    profiler_close_step(site, end_ns);
     quotas_collect(site->quotas);
     pressure_collect(&collector->pressure, site);
     store_close_tick(site->store, end_ns);
@@ -280,8 +280,9 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
 }
 
 int collector_new(struct collector **ret, struct event_base *base, struct store *store,
-                  const struct steady_clock *clock, const struct collect_settings *settings,
-                  struct collector_hooks hooks, struct error *error) {
+                  struct symbolizer *symbolizer, const struct steady_clock *clock,
+                  const struct collect_settings *settings, struct collector_hooks hooks,
+                  struct error *error) {
     struct cpu_set possible = {0};
     int r = cpu_set_read(&possible, "possible");
     if (r < 0)
@@ -294,6 +295,7 @@ int collector_new(struct collector **ret, struct event_base *base, struct store 
     collector->site = (struct site){
         .base = base,
         .store = store,
+        .symbolizer = symbolizer,
         .clock = clock,
         .hierarchy.fd = -1,
         .cpu_count = cpu_set_end(&possible),
@@ -343,6 +345,7 @@ struct collector_status collector_status(const struct collector *collector) {
         .folded_cgroups = tracker_folded_count(collector->site.tracker),
         .throttled_records = collector->site.throttled_records,
         .tick_delay_ns = collector->tick_delay_ns,
+        .symbolizer = symbolizer_status(collector->site.symbolizer),
         .sample_hz = collector->settings.sample_hz,
         .sample_event = sampler ? sampler_event_name(sampler) : NULL,
         .sampler_unavailable = sampler ? NULL : collector->sampler_error.message,

@@ -13,6 +13,7 @@ struct collector_status {
     size_t folded_cgroups;
     uint64_t throttled_records;
     uint64_t tick_delay_ns;
+    struct symbolizer_status symbolizer;
     uint64_t sample_hz;
     const char *sample_event;        /* NULL while nothing samples... */
     const char *sampler_unavailable; /* ...for this reason */
@@ -25,10 +26,12 @@ struct collector_hooks {
     void *context;
 };
 
-/* Borrows `base`, `store` and `clock`. The first tick follows within a fraction of a second. */
+/* Borrows `base`, `store`, `symbolizer` and `clock`. The first tick follows within a fraction of a
+ * second. */
 int collector_new(struct collector **ret, struct event_base *base, struct store *store,
-                  const struct steady_clock *clock, const struct collect_settings *settings,
-                  struct collector_hooks hooks, struct error *error);
+                  struct symbolizer *symbolizer, const struct steady_clock *clock,
+                  const struct collect_settings *settings, struct collector_hooks hooks,
+                  struct error *error);
 void collector_free(struct collector *collector);
 
 /* After a failure the old settings are still in force. Totals and history are kept either way. */

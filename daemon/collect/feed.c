@@ -15,8 +15,10 @@ int feed_open(struct feed *feed, const struct site *site, struct perf_event_attr
         return perf_explain(error, fd, attr);
 
     int r = ring_new(&ring, fd, ring_bytes);
-    while (r == -EPERM && (ring_bytes /= 2) >= RING_BYTES_MIN)
-        r = ring_new(&ring, fd, ring_bytes);
+    if (r == -EPERM && ring_bytes / 2 >= RING_BYTES_MIN) {
+        attr->wakeup_watermark /= 2;
+        return feed_open(feed, site, attr, cpu, ring_bytes / 2, on_wakeup, context, error);
+    }
     if (r < 0)
         return perf_explain_mmap(error, r);
 

@@ -1,4 +1,5 @@
-/* One CPU's perf event with its ring, which wakes the loop when it is half full. */
+/* One CPU's perf event with its ring, which wakes the loop when it is half full, or at the attr's
+ * watermark. */
 #pragma once
 
 #include "daemon/collect/site.h"

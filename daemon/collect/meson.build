@@ -9,6 +9,7 @@ daemon_sources += files(
   'notifier.c',
   'pressure.c',
   'quotas.c',
+  'profiler.c',
   'sampler.c',
   'tracker.c',
 )

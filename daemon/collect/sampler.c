@@ -6,11 +6,17 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "daemon/collect/feed.h"
+#include "daemon/collect/profiler.h"
 #include "daemon/host/tasks.h"
 #include "daemon/perf/event.h"
 #include "daemon/perf/merge.h"
 
-#define RING_BYTES ((size_t)256 << 10)
+/* A busy CPU takes this long at least to fill its ring, unless the ring is at its largest. */
+#define RING_SPAN_MS 600
+#define RING_BYTES_MIN ((size_t)256 << 10)
+#define RING_BYTES_MAX ((size_t)4 << 20)
+#define SAMPLE_BYTES (SYMBOLIZER_STACK_BYTES + 512)
+
 #define DRAIN_BUDGET_BYTES ((size_t)4 << 20)
 
 struct sampler {
@@ -20,6 +26,7 @@ struct sampler {
     bool kernel_names_cgroup; /* else each sample's cgroup is looked up in /proc */
     struct record_layout layout;
     struct task_table tasks;
+    struct process_table processes;
     struct event *resume;
     struct merge_input *inputs;
     struct feed feeds[]; /* by CPU */
@@ -58,14 +65,15 @@ static void on_sample(struct sampler *sampler, const struct sample *sample) {
 
     struct process_name process = {.pid = task->pid};
     memcpy(process.comm, task->comm, sizeof(process.comm));
-    store_add_sample(site->store,
-                     sampler->kernel_names_cgroup
-                         ? tracker_resolve(site->tracker, sample->cgroup_id)
-                         : look_up_cgroup(site, task),
-                     &process);
+    const struct cgroup *cgroup = sampler->kernel_names_cgroup
+                                      ? tracker_resolve(site->tracker, sample->cgroup_id)
+                                      : look_up_cgroup(site, task);
+    store_add_sample(site->store, cgroup, &process);
+    profiler_add(site, &sampler->processes, sample, cgroup, process.comm);
 }
 
 static void on_sideband(struct sampler *sampler, const struct sideband *record) {
+    process_table_observe(&sampler->processes, record);
     if (record->type == PERF_RECORD_LOST)
         task_table_clear(&sampler->tasks);
     else if (record->pid != record->tid)
@@ -113,6 +121,14 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     drain(context);
 }
 
+static size_t ring_bytes_for(uint64_t hz) {
+    size_t bytes = RING_BYTES_MIN;
+
+    while (bytes < RING_BYTES_MAX && bytes < hz * SAMPLE_BYTES * RING_SPAN_MS / 1000)
+        bytes *= 2;
+    return bytes;
+}
+
 static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) {
     const struct site *site = sampler->site;
     struct perf_event_attr attr;
@@ -125,11 +141,15 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     attr.exclude_idle = !event_is_hardware(sampler->event.events);
     attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                        (sampler->kernel_names_cgroup ? PERF_SAMPLE_CGROUP : 0);
-    attr.sample_id_all = 1;
-    attr.comm = 1;
-    attr.task = 1;
+    symbolizer_want_sideband(&attr);
+    symbolizer_want_stacks(&attr);
+
+    /* Early, which leaves room for a stall and finds a short-lived process still alive. */
+    const size_t ring_bytes = ring_bytes_for(sampler->hz);
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)(ring_bytes / 4);
     sampler->layout = record_layout_of(&attr);
-    return feed_open(&sampler->feeds[cpu], site, &attr, cpu, RING_BYTES, on_wakeup, sampler, error);
+    return feed_open(&sampler->feeds[cpu], site, &attr, cpu, ring_bytes, on_wakeup, sampler, error);
 }
 
 static void close_all(struct sampler *sampler) {
@@ -157,6 +177,7 @@ int sampler_new(struct sampler **ret, struct site *site, uint64_t hz, bool use_c
 
     sampler->site = site;
     sampler->hz = hz;
+    sampler->processes.pool = symbolizer_pool(site->symbolizer);
     sampler->kernel_names_cgroup = site->hierarchy.id == hierarchy_id_of("perf_event");
     sampler->inputs = calloc(site->cpu_count, sizeof(*sampler->inputs));
     sampler->resume = evtimer_new(site->base, on_wakeup, sampler);
@@ -181,6 +202,7 @@ void sampler_free(struct sampler *sampler) {
         return;
     close_all(sampler);
     task_table_clear(&sampler->tasks);
+    process_table_clear(&sampler->processes);
     if (sampler->resume)
         event_free(sampler->resume);
     free(sampler->inputs);
@@ -194,6 +216,7 @@ const char *sampler_event_name(const struct sampler *sampler) {
 void sampler_collect(struct sampler *sampler) {
     drain(sampler);
     task_table_tick(&sampler->tasks);
+    process_table_tick(&sampler->processes);
 }
 
 void sampler_cpu_changed(struct sampler *sampler, unsigned cpu) {

@@ -7,10 +7,12 @@
 #include "daemon/collect/tracker.h"
 #include "daemon/host/cpus.h"
 #include "daemon/store/store.h"
+#include "daemon/symbols/symbolizer.h"
 
 struct site {
     struct event_base *base;
     struct store *store;
+    struct symbolizer *symbolizer;
     struct tracker *tracker;
     const struct steady_clock *clock;
     struct hierarchy hierarchy;

@@ -1,0 +1,41 @@
+#include "daemon/collect/profiler.h"
+
+#include <string.h>
+
+struct sample_note {
+    uint64_t cgroup_serial;
+    char comm[COMM_SIZE];
+};
+
+static void on_stack(void *context, const void *note, const struct stack *stack) {
+    const struct sample_note *sample = note;
+    struct store *store = context;
+
+    if (profiles_add(store->profiles, sample->cgroup_serial, sample->comm, stack) < 0)
+        store_add_lost(store, 1);
+}
+
+void profiler_add(const struct site *site, struct process_table *processes,
+                  const struct sample *sample, const struct cgroup *cgroup,
+                  const char comm[COMM_SIZE]) {
+    struct sample_note note = {.cgroup_serial = cgroup->serial};
+    const struct symbolizer_callback callback = {on_stack, site->store, &note, sizeof(note)};
+
+    memcpy(note.comm, comm, sizeof(note.comm));
+    if (symbolizer_submit(site->symbolizer, processes, sample, &callback) < 0)
+        store_add_lost(site->store, 1);
+}
+
+static void on_mark(void *context, const void *note, const struct stack *stack) {
+    struct store *store = context;
+
+    if (profiles_close_step(store->profiles, *(const uint64_t *)note) < 0)
+        store_add_lost(store, 1);
+}
+
+void profiler_close_step(const struct site *site, uint64_t to_ns) {
+    const struct symbolizer_callback callback = {on_mark, site->store, &to_ns, sizeof(to_ns)};
+
+    /* Without memory, the step runs on to the next tick. */
+    symbolizer_mark(site->symbolizer, &callback);
+}

@@ -1,0 +1,12 @@
+/* Takes samples through the symbolizer into the store's profiles. Neither call needs a sampler to
+ * outlive it. */
+#pragma once
+
+#include "daemon/collect/site.h"
+
+void profiler_add(const struct site *site, struct process_table *processes,
+                  const struct sample *sample, const struct cgroup *cgroup,
+                  const char comm[COMM_SIZE]);
+
+/* Closes the profiles' step once every sample so far has its stack. */
+void profiler_close_step(const struct site *site, uint64_t to_ns);

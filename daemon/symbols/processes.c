@@ -1,0 +1,153 @@
+#include "daemon/symbols/processes.h"
+
+#include <utlist.h>
+
+static struct process *find(const struct process_table *table, uint32_t pid) {
+    struct process *process;
+    HASH_FIND(hh, table->by_pid, &pid, sizeof(pid), process);
+    return process;
+}
+
+static void process_free(struct process *process) {
+    space_unref(process->space);
+    free(process);
+}
+
+static void forget(struct process_table *table, struct process *process) {
+    if (process->exit_tick > 0)
+        DL_DELETE(table->exited, process);
+    HASH_DEL(table->by_pid, process);
+    process_free(process);
+}
+
+/* Whoever is forgotten alive is read from /proc again when it matters. */
+static void make_room(struct process_table *table) {
+    while (table->by_pid && (HASH_COUNT(table->by_pid) >= PROCESSES_MAX ||
+                             table->pool->memory_bytes > SPACES_MEMORY_MAX))
+        forget(table, table->exited ? table->exited : table->by_pid);
+}
+
+/* Takes over the space, which may be the NULL of a failed allocation, and replaces any namesake. */
+static struct process *insert(struct process_table *table, uint32_t pid, struct space *space) {
+    struct process *namesake = find(table, pid);
+    if (namesake) {
+        space_abandon(namesake->space, pid);
+        forget(table, namesake);
+    }
+    make_room(table);
+
+    struct process *process = space ? malloc(sizeof(*process)) : NULL;
+    if (!process) {
+        space_unref(space);
+        return NULL;
+    }
+    *process =
+        (struct process){.pid = pid, .serial = ++table->pool->last_process_serial, .space = space};
+    HASH_ADD(hh, table->by_pid, pid, sizeof(process->pid), process);
+    if (HASH_ADDED(process->hh))
+        return process;
+    process_free(process);
+    return NULL;
+}
+
+static void mark_exited(struct process_table *table, struct process *process) {
+    if (process->exit_tick > 0)
+        return;
+    process->exit_tick = table->tick + 1;
+    DL_APPEND(table->exited, process);
+}
+
+const struct process *process_table_get(struct process_table *table, uint32_t pid, uint32_t tid,
+                                        uint64_t time_ns) {
+    struct process *process = find(table, pid);
+    if (!process)
+        return insert(table, pid, space_new_unread(table->pool, pid, tid));
+
+    const struct space *old = process->space;
+    if (old->state == SPACE_FAILED && (old->pid != pid || time_ns > old->retry_ns)) {
+        struct space *space = space_new_unread(table->pool, pid, tid);
+        if (space) {
+            space_unref(process->space);
+            process->space = space;
+        }
+    }
+    return process;
+}
+
+static void on_fork(struct process_table *table, const struct sideband *record) {
+    const struct process *parent =
+        process_table_get(table, record->task.ppid, record->task.ptid, record->time_ns);
+    if (!parent)
+        return;
+
+    const uint32_t grandparent = parent->parent;
+    struct process *child = insert(table, record->pid, space_ref(parent->space));
+    if (child) {
+        child->parent = record->task.ppid;
+        child->grandparent = grandparent;
+    }
+}
+
+static void on_exec(struct process_table *table, uint32_t pid) {
+    const struct process *old = find(table, pid);
+    const uint32_t parent = old ? old->parent : 0;
+    const uint32_t grandparent = old ? old->grandparent : 0;
+
+    struct process *process = insert(table, pid, space_new_empty(table->pool));
+    if (process) {
+        process->parent = parent;
+        process->grandparent = grandparent;
+    }
+}
+
+static void on_mmap(struct process_table *table, const struct sideband *record) {
+    make_room(table);
+    struct process *process = find(table, record->pid);
+    if (!process)
+        return;
+
+    /* A child that shares a space which is still to be read needs one of its own from here on. */
+    if (process->space->state != SPACE_KNOWN && process->space->pid != record->pid) {
+        forget(table, process);
+        return;
+    }
+    if (space_map(&process->space, &record->mmap, record->time_ns) < 0)
+        forget(table, process);
+}
+
+static void on_process_exit(struct process_table *table, uint32_t pid) {
+    struct process *process = find(table, pid);
+
+    if (process) {
+        space_abandon(process->space, pid);
+        mark_exited(table, process);
+    }
+}
+
+void process_table_observe(struct process_table *table, const struct sideband *record) {
+    const bool leader = record->pid == record->tid;
+
+    if (record->type == PERF_RECORD_LOST)
+        process_table_clear(table);
+    else if (record->type == PERF_RECORD_KSYMBOL)
+        table->pool->kernel_changed_ns = record->time_ns;
+    else if (record->type == PERF_RECORD_MMAP2)
+        on_mmap(table, record);
+    else if (record->type == PERF_RECORD_COMM && record->comm.exec)
+        on_exec(table, record->pid);
+    else if (record->type == PERF_RECORD_FORK && leader)
+        on_fork(table, record);
+    else if (record->type == PERF_RECORD_EXIT && leader)
+        on_process_exit(table, record->pid);
+}
+
+void process_table_clear(struct process_table *table) {
+    HASH_RELEASE_ALL(table->by_pid, process_free);
+    table->exited = NULL;
+}
+
+void process_table_tick(struct process_table *table) {
+    while (table->exited && table->exited->exit_tick <= table->tick)
+        forget(table, table->exited);
+    table->tick++;
+}

@@ -1,0 +1,112 @@
+/* What the daemon and its worker say to each other. Both are the same binary, so nothing here is
+ * stable. The daemon trusts no byte of the worker's.
+ *
+ * A query carries all that the worker needs to know about its process. The worker therefore holds
+ * only caches, and a new one can be given the same queries. Times are CLOCK_MONOTONIC. */
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "daemon/store/stack.h"
+#include "daemon/symbols/machine.h"
+
+/* The worker's argv[0]. */
+#define WORKER_NAME "perfwatchd-worker"
+
+enum {
+    WORKER_FD_QUERIES = 3, /* a stream: queries in, answers out */
+    WORKER_FD_FILES,       /* packets: file requests out, file replies in */
+    WORKER_FD_BLAME,       /* memory that holds a `struct blame` */
+    WORKER_FD_END,
+};
+
+#define MAPPINGS_MAX 2048
+#define QUERY_STACK_MAX 65536
+#define BUILD_ID_TEXT_SIZE 65
+
+enum mapping_kind { MAPPING_FILE, MAPPING_VDSO, MAPPING_ANONYMOUS };
+
+/* Executable memory. */
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    uint64_t mapped_ns; /* a moment at which it was known to be there */
+    uint64_t file_id;
+    uint64_t kind;
+};
+
+/* Followed by the kernel addresses, the user addresses, the stack and the mappings, sorted. */
+struct query {
+    uint64_t serial;
+    uint64_t time_ns;
+    uint64_t process_serial;    /* differs after a fork or an exec */
+    uint64_t kernel_changed_ns; /* when a module or BPF program last came or went */
+    uint32_t kernel_count;
+    uint32_t user_count;
+    uint32_t stack_size; /* a multiple of 8 */
+    uint32_t mapping_count;
+    uint32_t has_registers; /* then there are no user addresses */
+    uint32_t cut_short;     /* the addresses are known not to be all */
+    struct registers registers;
+};
+
+static inline size_t query_size(const struct query *query) {
+    return sizeof(*query) + sizeof(uint64_t) * ((size_t)query->kernel_count + query->user_count) +
+           query->stack_size + sizeof(struct mapping) * query->mapping_count;
+}
+
+#define QUERY_SIZE_MAX                                                              \
+    (sizeof(struct query) + sizeof(uint64_t) * STACK_FRAMES_MAX + QUERY_STACK_MAX + \
+     sizeof(struct mapping) * MAPPINGS_MAX)
+
+/* Where a frame is, if not in the mapping of that index. */
+enum { PLACE_KERNEL = MAPPINGS_MAX, PLACE_JIT, PLACE_UNKNOWN };
+
+/* Followed by its frames, innermost first. Nothing in an answer is aligned. */
+struct answer {
+    uint64_t serial;
+    uint32_t size; /* with this header */
+    uint16_t frame_count;
+    uint16_t cut_short;
+};
+
+/* Followed by the raw name and the build id, each with its NUL. */
+struct answer_frame {
+    uint64_t offset;
+    uint32_t place;
+    uint16_t name_size;
+    uint16_t build_id_size;
+};
+
+#define ANSWER_SIZE_MAX      \
+    (sizeof(struct answer) + \
+     STACK_FRAMES_MAX * (sizeof(struct answer_frame) + STACK_NAME_MAX + BUILD_ID_TEXT_SIZE))
+
+enum file_kind { FILE_MAPPED, FILE_DEBUG, FILE_JIT_MAP, FILE_KALLSYMS, FILE_KIND_COUNT };
+
+/* The worker names no path: only something that belongs to a query which it has yet to answer. */
+struct file_request {
+    uint64_t ticket;
+    uint64_t query_serial;
+    uint32_t kind;
+    uint32_t mapping;
+
+    /* For FILE_DEBUG. */
+    uint32_t first_candidate;
+    char build_id[BUILD_ID_TEXT_SIZE];
+    char debuglink[NAME_MAX + 1];
+};
+
+/* Comes with the descriptor, if there is one. */
+struct file_reply {
+    uint64_t ticket;
+    uint64_t next_candidate;
+};
+
+/* What the worker is reading, for the daemon to see once it has died: a file id, a process serial
+ * for a JIT map, or 0. */
+struct blame {
+    _Atomic uint64_t id;
+};

@@ -1,0 +1,74 @@
+/* The executable mappings of a process. A space is shared, by a parent with its children and by the
+ * samples that wait for their names, and is copied before it changes. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "common/hash.h"
+#include "daemon/perf/record.h"
+#include "daemon/symbols/protocol.h"
+
+/* A file that is mapped somewhere, as the kernel described it. */
+struct mapped_file {
+    uint64_t id;
+    uint64_t device;
+    uint64_t inode;
+    const char *path; /* raw, in the view of the process */
+    const char *name; /* the same, escaped */
+    size_t references;
+    size_t size_bytes;
+    UT_hash_handle hh;
+    char text[];
+};
+
+struct region {
+    struct mapping mapping;
+    struct mapped_file *file; /* for MAPPING_FILE */
+};
+
+/* What all spaces share. Zero it and set the first two to start. */
+struct space_pool {
+    struct event_base *base;
+    struct event *settled; /* made active whenever a space stops loading */
+    struct mapped_file *files;
+    size_t memory_bytes;
+    uint64_t last_process_serial;
+    uint64_t kernel_changed_ns;
+};
+
+enum space_state {
+    SPACE_UNREAD,  /* of a process whose exec we did not see */
+    SPACE_LOADING, /* from /proc */
+    SPACE_FAILED,
+    SPACE_KNOWN,
+};
+
+struct space {
+    struct space_pool *pool;
+    size_t references;
+    enum space_state state;
+    uint32_t pid; /* whose /proc entry describes it, until it is known */
+    uint32_t tid;
+    uint64_t retry_ns; /* once failed: when another try is worth it */
+    struct bufferevent *loader;
+    struct region *regions; /* sorted, and at most MAPPINGS_MAX */
+    size_t count;
+    size_t capacity;
+};
+
+/* Both return NULL without memory. */
+struct space *space_new_empty(struct space_pool *pool);
+struct space *space_new_unread(struct space_pool *pool, uint32_t pid, uint32_t tid);
+
+struct space *space_ref(struct space *space);
+void space_unref(struct space *space);
+
+/* Starts to read an unread space. */
+void space_load(struct space *space);
+/* Says that /proc no longer shows what `pid` had mapped. */
+void space_abandon(struct space *space, uint32_t pid);
+
+/* May replace *space by a copy. Returns 0 or -ENOMEM. */
+int space_map(struct space **space, const struct sideband_mmap *mmap, uint64_t time_ns);
+
+const struct region *space_find(const struct space *space, uint64_t address);

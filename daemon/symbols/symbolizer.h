@@ -1,0 +1,55 @@
+/* Turns samples into named stacks, through a worker process that holds no privilege.
+ *
+ * Every sample that it takes gets exactly one call back, in the order of submission. If the worker
+ * cannot serve it, the stack is cut short and holds what the daemon knows by itself. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "daemon/symbols/processes.h"
+
+/* What a sample copies of the user stack. docs/profiles.md gives the reasons. */
+#define SYMBOLIZER_STACK_BYTES 16384
+
+struct symbolizer;
+
+struct symbolizer_status {
+    pid_t worker_pid; /* 0 between two workers */
+    uint64_t restarts;
+    uint64_t dropped_stacks; /* cut short because the worker was down or behind */
+};
+
+/* `note` is the submitter's, aligned for any integer. Both it and the stack last for the call,
+ * which may come from within a later submission, and must not itself call the symbolizer. */
+typedef void (*symbolizer_fn)(void *context, const void *note, const struct stack *stack);
+
+struct symbolizer_callback {
+    symbolizer_fn function;
+    void *context;
+    const void *note; /* copied */
+    size_t note_size;
+};
+
+int symbolizer_new(struct symbolizer **ret, struct event_base *base, struct error *error);
+/* Calls nobody back. Every process table must have been cleared. */
+void symbolizer_free(struct symbolizer *symbolizer);
+
+struct space_pool *symbolizer_pool(struct symbolizer *symbolizer);
+struct symbolizer_status symbolizer_status(const struct symbolizer *symbolizer);
+
+/* Adds the side-band records that a process table needs. The clock must be CLOCK_MONOTONIC. */
+void symbolizer_want_sideband(struct perf_event_attr *attr);
+/* Adds what a whole stack takes. A sample without it is named by its call chain, or by its ip. */
+void symbolizer_want_stacks(struct perf_event_attr *attr);
+
+/* The sample needs PERF_SAMPLE_TID and _TIME. Returns 0, or -ENOMEM and never calls back. */
+int symbolizer_submit(struct symbolizer *symbolizer, struct process_table *processes,
+                      const struct sample *sample, const struct symbolizer_callback *callback);
+
+/* Calls back, with a NULL stack, after all that was submitted before: at once, if nothing waits.
+ * Returns 0 or -ENOMEM. */
+int symbolizer_mark(struct symbolizer *symbolizer, const struct symbolizer_callback *callback);
+
+/* Nothing submitted so far with this context is called back. */
+void symbolizer_cancel(struct symbolizer *symbolizer, const void *context);

@@ -1,0 +1,241 @@
+#include "daemon/symbols/ticket.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/text.h"
+
+/* A sample's addresses, sorted into the two sides. */
+struct chains {
+    uint64_t addresses[STACK_FRAMES_MAX];
+    uint32_t kernel_count;
+    uint32_t user_count;
+    bool cut_short;
+};
+
+static bool can_unwind(const struct sample *sample) {
+    const struct machine *machine = machine_native();
+
+    return machine && sample->user_regs.abi == PERF_SAMPLE_REGS_ABI_64 &&
+           sample->user_regs.count == (size_t)__builtin_popcountll(machine->perf_mask);
+}
+
+static void add_address(struct chains *chains, uint64_t context, uint64_t address) {
+    const uint32_t count = chains->kernel_count + chains->user_count;
+
+    if (count == STACK_FRAMES_MAX || (context != PERF_CONTEXT_USER && chains->user_count > 0) ||
+        (context != PERF_CONTEXT_USER && context != PERF_CONTEXT_KERNEL)) {
+        chains->cut_short = true;
+        return;
+    }
+    chains->addresses[count] = address;
+    chains->user_count += context == PERF_CONTEXT_USER;
+    chains->kernel_count += context == PERF_CONTEXT_KERNEL;
+}
+
+static void sort_addresses(const struct sample *sample, bool unwind, struct chains *chains) {
+    const struct sample_regs *registers = &sample->user_regs;
+    const struct machine *machine = machine_native();
+    const unsigned mode = sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    uint64_t context = 0;
+
+    chains->kernel_count = chains->user_count = 0;
+    chains->cut_short = false;
+    for (size_t i = 0; i < sample->callchain_count; i++) {
+        if (sample->callchain[i] >= PERF_CONTEXT_MAX)
+            context = sample->callchain[i];
+        else if (context != PERF_CONTEXT_USER || !unwind)
+            add_address(chains, context, sample->callchain[i]);
+    }
+    chains->cut_short |= chains->kernel_count >= PERF_MAX_STACK_DEPTH;
+    if (chains->kernel_count == 0 && mode == PERF_RECORD_MISC_KERNEL) {
+        add_address(chains, PERF_CONTEXT_KERNEL, sample->ip);
+        chains->cut_short = true;
+    }
+    if (unwind)
+        return;
+
+    if (chains->user_count == 0 && machine && registers->count > machine->perf_pc)
+        add_address(chains, PERF_CONTEXT_USER, registers->values[machine->perf_pc]);
+    else if (chains->user_count == 0 && mode == PERF_RECORD_MISC_USER)
+        add_address(chains, PERF_CONTEXT_USER, sample->ip);
+    /* The kernel does not say why its walk of the frame pointers ended. */
+    chains->cut_short |= chains->user_count > 0 || chains->kernel_count == 0;
+}
+
+/* The note comes first in the storage, and `*rest` follows it. */
+static struct ticket *allocate(const struct symbolizer_callback *callback, size_t rest_size,
+                               void **rest) {
+    const size_t note_words = howmany(callback->note_size, sizeof(uint64_t));
+    const size_t size = sizeof(struct ticket) + note_words * sizeof(uint64_t) + rest_size;
+    struct ticket *ticket = malloc(size);
+    if (!ticket)
+        return NULL;
+
+    *ticket = (struct ticket){
+        .size_bytes = size,
+        .function = callback->function,
+        .context = callback->context,
+        .note = ticket->storage,
+    };
+    if (callback->note_size > 0)
+        memcpy(ticket->storage, callback->note, callback->note_size);
+    *rest = ticket->storage + note_words;
+    return ticket;
+}
+
+static void take_registers(const struct sample *sample, struct registers *ret) {
+    const struct machine *machine = machine_native();
+
+    ret->pc = sample->user_regs.values[machine->perf_pc];
+    for (size_t i = 0; i < machine->register_count; i++)
+        ret->values[i] = sample->user_regs.values[machine->perf_indices[i]];
+}
+
+struct ticket *ticket_new(struct process_table *processes, const struct sample *sample, bool unwind,
+                          const struct symbolizer_callback *callback) {
+    const struct process *process = NULL;
+    struct chains chains;
+
+    unwind = unwind && can_unwind(sample);
+    sort_addresses(sample, unwind, &chains);
+    if ((unwind || chains.user_count > 0) &&
+        !(process = process_table_get(processes, sample->pid, sample->tid, sample->time_ns)))
+        return NULL;
+
+    struct query query = {
+        .time_ns = sample->time_ns,
+        .process_serial = process ? process->serial : 0,
+        .kernel_changed_ns = processes->pool->kernel_changed_ns,
+        .kernel_count = chains.kernel_count,
+        .user_count = chains.user_count,
+        .stack_size = unwind ? (uint32_t)MIN(sample->stack_size, QUERY_STACK_MAX) & ~7U : 0,
+        .has_registers = unwind,
+        .cut_short = chains.cut_short,
+    };
+    if (unwind)
+        take_registers(sample, &query.registers);
+
+    void *rest;
+    struct ticket *ticket = allocate(callback, query_size(&query), &rest);
+    if (!ticket)
+        return NULL;
+    ticket->query = rest;
+    rest = mempcpy(rest, &query, sizeof(query));
+    rest = mempcpy(rest, chains.addresses,
+                   sizeof(uint64_t) * (chains.kernel_count + chains.user_count));
+    if (query.stack_size > 0)
+        memcpy(rest, sample->stack, query.stack_size);
+    if (process) {
+        ticket->space = space_ref(process->space);
+        ticket->witnesses =
+            (struct witnesses){sample->tid, sample->pid, process->parent, process->grandparent};
+    }
+    return ticket;
+}
+
+struct ticket *ticket_new_mark(const struct symbolizer_callback *callback) {
+    void *rest;
+    return allocate(callback, 0, &rest);
+}
+
+void ticket_free(struct ticket *ticket) {
+    space_unref(ticket->space);
+    free(ticket);
+}
+
+/* Only a known space stays as it is until the answer comes. */
+static size_t region_count(const struct ticket *ticket) {
+    return ticket->space && ticket->space->state == SPACE_KNOWN ? ticket->space->count : 0;
+}
+
+size_t ticket_write_query(const struct ticket *ticket, void *buffer) {
+    struct query *query = buffer;
+    struct mapping *mappings = mempcpy(buffer, ticket->query, query_size(ticket->query));
+
+    query->mapping_count = (uint32_t)region_count(ticket);
+    for (size_t i = 0; i < query->mapping_count; i++)
+        mappings[i] = ticket->space->regions[i].mapping;
+    return query_size(query);
+}
+
+static const char *region_name(const struct region *region) {
+    if (region->file)
+        return region->file->name;
+    return region->mapping.kind == MAPPING_VDSO ? "[vdso]" : "[jit]";
+}
+
+static const char *place_name(const struct ticket *ticket, uint32_t place) {
+    if (place < region_count(ticket))
+        return region_name(&ticket->space->regions[place]);
+    if (place == PLACE_KERNEL)
+        return "[kernel]";
+    return place == PLACE_JIT ? "[jit]" : "[unknown]";
+}
+
+static bool needs_escaping(const char *raw) {
+    for (; *raw; raw++)
+        if (*raw < ' ' || *raw > '~' || *raw == '\\')
+            return true;
+    return false;
+}
+
+static const char *take_string(const char **next, const char *end, size_t size, size_t size_max) {
+    const char *string = *next;
+
+    if (size == 0 || size > size_max || size > (size_t)(end - string) || string[size - 1] != '\0')
+        return NULL;
+    *next += size;
+    return string;
+}
+
+int ticket_read_answer(const struct ticket *ticket, const struct answer *answer, const char *frames,
+                       struct stack_buffer *ret) {
+    const char *end = frames + (answer->size - sizeof(*answer));
+
+    if (answer->frame_count > STACK_FRAMES_MAX)
+        return -EBADMSG;
+    for (size_t i = 0; i < answer->frame_count; i++) {
+        struct answer_frame frame;
+        if ((size_t)(end - frames) < sizeof(frame))
+            return -EBADMSG;
+        memcpy(&frame, frames, sizeof(frame));
+        frames += sizeof(frame);
+
+        const char *name = take_string(&frames, end, frame.name_size, STACK_NAME_MAX);
+        const char *build_id = take_string(&frames, end, frame.build_id_size, BUILD_ID_TEXT_SIZE);
+        if (!name || !build_id || needs_escaping(build_id))
+            return -EBADMSG;
+        ret->frames[i] = (struct stack_frame){
+            .function =
+                needs_escaping(name) ? text_escape_into(ret->names[i], STACK_NAME_MAX, name) : name,
+            .object = place_name(ticket, frame.place),
+            .build_id = build_id,
+            .offset = frame.offset,
+        };
+    }
+    ret->stack = (struct stack){ret->frames, answer->frame_count, answer->cut_short != 0};
+    return 0;
+}
+
+void ticket_give_up(const struct ticket *ticket, struct stack_buffer *ret) {
+    const struct query *query = ticket->query;
+    const uint64_t *addresses = (const uint64_t *)(query + 1);
+    size_t count = 0;
+
+    if (query->kernel_count > 0)
+        ret->frames[count++] = (struct stack_frame){"", "[kernel]", "", 0};
+    if (ticket->space) {
+        const uint64_t pc =
+            query->has_registers ? query->registers.pc : addresses[query->kernel_count];
+        const struct region *region = space_find(ticket->space, pc);
+        ret->frames[count++] = (struct stack_frame){
+            .function = "",
+            .object = region ? region_name(region) : "[unknown]",
+            .build_id = "",
+            .offset =
+                region && region->file ? pc - region->mapping.start + region->mapping.offset : 0,
+        };
+    }
+    ret->stack = (struct stack){ret->frames, count, true};
+}

@@ -1,0 +1,246 @@
+#include "daemon/symbols/worker/worker.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "daemon/symbols/worker/jits.h"
+#include "daemon/symbols/worker/kallsyms.h"
+#include "daemon/symbols/worker/objects.h"
+#include "daemon/symbols/worker/sandbox.h"
+#include "daemon/symbols/worker/unwind.h"
+
+#define BATCH_BYTES ((size_t)32 << 10)
+#define HOLD_ANSWERS_NS (100 * NS_PER_MS)
+#define TIDY_NS (5 * NS_PER_SECOND)
+#define CLOSE_IDLE_NS (10 * NS_PER_SECOND)
+#define HEAP_BYTES_MAX ((size_t)128 << 20)
+
+struct worker {
+    struct objects objects;
+    struct jits jits;
+    struct kallsyms kallsyms;
+    uint64_t now_ns;
+    uint64_t tidied_ns;
+    bool holds_files;
+
+    /* The query at hand. */
+    const struct query *query;
+    const struct mapping *mappings;
+    struct answer answer;
+    bool past_first_user_frame;
+
+    size_t input_size;
+    size_t output_size;
+    uint64_t input[QUERY_SIZE_MAX / sizeof(uint64_t)];
+    char output[BATCH_BYTES + ANSWER_SIZE_MAX];
+};
+
+static void append(struct worker *worker, const void *bytes, size_t size) {
+    memcpy(worker->output + worker->output_size, bytes, size);
+    worker->output_size += size;
+}
+
+static bool add_frame(struct worker *worker, uint32_t place, uint64_t offset, const char *name,
+                      const char *build_id) {
+    if (worker->answer.frame_count == STACK_FRAMES_MAX) {
+        worker->answer.cut_short = true;
+        return false;
+    }
+
+    const size_t name_length = name ? strnlen(name, STACK_NAME_MAX - 1) : 0;
+    const struct answer_frame frame = {offset, place, (uint16_t)(name_length + 1),
+                                       (uint16_t)(strlen(build_id) + 1)};
+    append(worker, &frame, sizeof(frame));
+    append(worker, name ? name : "", name_length);
+    append(worker, "", 1);
+    append(worker, build_id, frame.build_id_size);
+    worker->answer.frame_count++;
+    return true;
+}
+
+static void add_kernel_frame(struct worker *worker, uint64_t address) {
+    uint64_t offset;
+
+    kallsyms_refresh(&worker->kallsyms, worker->query, address, worker->now_ns);
+    const char *name =
+        kallsyms_find(&worker->kallsyms, address, worker->query->kernel_changed_ns, &offset);
+    add_frame(worker, PLACE_KERNEL, offset, name, "");
+}
+
+static int compare_to_mapping(const void *key, const void *item) {
+    const uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = item;
+
+    return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+/* An address that is no file's offset is not passed on: it would give away the process's layout. */
+static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
+    struct worker *worker = context;
+    const struct query *query = worker->query;
+    const struct mapping *mapping = bsearch(&address, worker->mappings, query->mapping_count,
+                                            sizeof(*mapping), compare_to_mapping);
+    const bool is_first = !worker->past_first_user_frame;
+
+    worker->past_first_user_frame = true;
+    *ret = (struct rule){0};
+    if (!mapping) { /* Further out, this is no return address: the walk went astray. */
+        if (is_first)
+            add_frame(worker, PLACE_UNKNOWN, 0, NULL, "");
+        return false;
+    }
+
+    const uint32_t index = (uint32_t)(mapping - worker->mappings);
+    const struct location *location = mapping->kind == MAPPING_ANONYMOUS
+                                          ? NULL
+                                          : objects_find(&worker->objects, query, worker->mappings,
+                                                         index, address, worker->now_ns);
+    if (location)
+        *ret = location->rule;
+
+    /* Some compilers write their code to a memfd, and V8 names parts of its own binary. */
+    const char *jit_name = location && (*location->name || location->rule.count > 0)
+                               ? NULL
+                               : jits_find(&worker->jits, query, address, worker->now_ns);
+    if (jit_name || mapping->kind == MAPPING_ANONYMOUS)
+        return add_frame(worker, PLACE_JIT, 0, jit_name, "");
+    if (location)
+        return add_frame(worker, index, location->function_offset, location->name,
+                         location->build_id);
+    return add_frame(worker, index, address - mapping->start + mapping->offset, NULL, "");
+}
+
+static void answer(struct worker *worker, const struct query *query) {
+    const uint64_t *kernel = (const uint64_t *)(query + 1);
+    const uint64_t *user = kernel + query->kernel_count;
+    const uint64_t *stack = user + query->user_count;
+    const size_t start = worker->output_size;
+    struct rule unused;
+
+    worker->query = query;
+    worker->mappings = (const struct mapping *)(stack + query->stack_size / sizeof(*stack));
+    worker->answer = (struct answer){.serial = query->serial, .cut_short = query->cut_short != 0};
+    worker->past_first_user_frame = false;
+    worker->output_size += sizeof(struct answer);
+
+    /* All but the first of a chain are return addresses, which may be past their function's end. */
+    for (size_t i = 0; i < query->kernel_count; i++)
+        add_kernel_frame(worker, kernel[i] - (i > 0));
+    for (size_t i = 0; i < query->user_count; i++)
+        if (!add_user_frame(worker, user[i] - (i > 0), &unused))
+            break;
+    if (query->has_registers && !unwind(machine_native(), query->registers, stack,
+                                        query->stack_size, add_user_frame, worker))
+        worker->answer.cut_short = true;
+
+    worker->answer.size = (uint32_t)(worker->output_size - start);
+    memcpy(worker->output + start, &worker->answer, sizeof(worker->answer));
+}
+
+static void flush(struct worker *worker) {
+    for (size_t sent = 0; sent < worker->output_size;) {
+        const ssize_t size =
+            write(WORKER_FD_QUERIES, worker->output + sent, worker->output_size - sent);
+        if (size < 0)
+            _exit(EXIT_SUCCESS);
+        sent += (size_t)size;
+    }
+    worker->output_size = 0;
+}
+
+static void tidy(struct worker *worker) {
+    const struct mallinfo2 heap = mallinfo2();
+    const bool too_large = heap.uordblks + heap.hblkhd > HEAP_BYTES_MAX;
+    const uint64_t now_ns = worker->now_ns;
+    const uint64_t idle_ns = too_large ? UINT64_MAX : now_ns - MIN(now_ns, CLOSE_IDLE_NS);
+
+    if (too_large)
+        jits_clear(&worker->jits);
+    worker->holds_files = objects_tidy(&worker->objects, idle_ns, now_ns);
+    worker->holds_files |= jits_tidy(&worker->jits, idle_ns, now_ns);
+    malloc_trim(0);
+    worker->tidied_ns = now_ns;
+}
+
+static void answer_all(struct worker *worker) {
+    const uint64_t *next = worker->input;
+    uint64_t flushed_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+    while (worker->input_size >= sizeof(struct query)) {
+        const struct query *query = (const struct query *)next;
+        const size_t size = query_size(query);
+        if (size > worker->input_size)
+            break;
+
+        worker->now_ns = MAX(worker->now_ns, query->time_ns);
+        answer(worker, query);
+        next += size / sizeof(*next);
+        worker->input_size -= size;
+
+        /* Or a run of slow files would look like a hang. */
+        const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (worker->output_size >= BATCH_BYTES || now_ns - flushed_ns > HOLD_ANSWERS_NS) {
+            flush(worker);
+            flushed_ns = now_ns;
+        }
+    }
+    memmove(worker->input, next, worker->input_size);
+}
+
+static bool wait_for_queries(int timeout_ms) {
+    return poll(&(struct pollfd){.fd = WORKER_FD_QUERIES, .events = POLLIN}, 1, timeout_ms) > 0;
+}
+
+static _Noreturn void serve(struct worker *worker) {
+    for (;;) {
+        const bool ready = wait_for_queries(worker->holds_files ? (int)(TIDY_NS / NS_PER_MS) : -1);
+
+        worker->now_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (ready) {
+            const size_t room = sizeof(worker->input) - worker->input_size;
+            const ssize_t size =
+                read(WORKER_FD_QUERIES, (char *)worker->input + worker->input_size, room);
+            if (size <= 0)
+                _exit(EXIT_SUCCESS);
+            worker->input_size += (size_t)size;
+            answer_all(worker);
+            flush(worker);
+            worker->holds_files = true;
+        }
+        if (worker->now_ns - worker->tidied_ns >= TIDY_NS)
+            tidy(worker);
+    }
+}
+
+bool worker_is_wanted(int argc, char **argv) {
+    return argc == 1 && strcmp(argv[0], WORKER_NAME) == 0;
+}
+
+/* Exit handlers would only trip over the sandbox. */
+void worker_run(void) {
+    static struct worker worker;
+    struct error error;
+
+    prctl(PR_SET_NAME, "perfwatchd-work");
+    struct blame *blame =
+        mmap(NULL, sizeof(*blame), PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_FD_BLAME, 0);
+    if (blame == MAP_FAILED) {
+        log_error("Only perfwatchd can start " WORKER_NAME);
+        _exit(EXIT_FAILURE);
+    }
+    close(WORKER_FD_BLAME);
+    if (sandbox_enter(&error) < 0) {
+        log_error("The symbol worker %s", error.message);
+        _exit(EXIT_FAILURE);
+    }
+    worker.objects.blame = worker.jits.blame = blame;
+    serve(&worker);
+}
