@@ -10,6 +10,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/api/server.h"
+#include "daemon/capture/capture.h"
 #include "daemon/host/process.h"
 #include "daemon/listener.h"
 #include "daemon/store/tiers.h"
@@ -45,6 +46,7 @@ static void daemon_deinit(struct daemon *daemon) {
     server_free(daemon->local);
     server_free(daemon->network);
     connection_set_deinit(&daemon->connections);
+    capture_set_free(daemon->api.captures);
     collector_free(daemon->collector);
     symbolizer_free(daemon->symbolizer);
     store_free(daemon->store);
@@ -220,6 +222,8 @@ int daemon_run(const struct config *config, const struct config_source *source,
         .started_ns = now_ns,
         .network_profiles = config->listen_profiles,
     };
+    if (capture_set_new(&daemon.api.captures, daemon.base) < 0)
+        return error_set_oom(error);
     connection_set_init(&daemon.connections, daemon.base);
 
     int r = open_servers(&daemon, error);

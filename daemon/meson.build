@@ -14,6 +14,7 @@ subdir('host')
 subdir('store')
 subdir('symbols')
 subdir('collect')
+subdir('capture')
 subdir('api')
 
 daemon_lib = static_library('daemon', daemon_sources, dependencies: daemon_deps)

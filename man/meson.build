@@ -2,6 +2,7 @@ scdoc = find_program('scdoc', native: true)
 
 foreach page : [
   'perfwatch-api.7',
+  'perfwatch-captures.7',
   'perfwatchctl.1',
   'perfwatchd.8',
   'perfwatchd.conf.5',

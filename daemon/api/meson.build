@@ -7,6 +7,8 @@ daemon_sources += files(
   'profile-pprof.c',
   'prometheus.c',
   'request.c',
+  'route-captures.c',
+  'route-events.c',
   'route-metrics.c',
   'route-profile.c',
   'route-series.c',

@@ -13,6 +13,8 @@ static const struct {
     [API_NO_SUCH_ROUTE] = {404, "Not Found", "no_such_route"},
     [API_NO_SUCH_CGROUP] = {404, "Not Found", "no_such_cgroup"},
     [API_NO_SUCH_PROCESS] = {404, "Not Found", "no_such_process"},
+    [API_NO_SUCH_CAPTURE] = {404, "Not Found", "no_such_capture"},
+    [API_CANNOT_CAPTURE] = {422, "Unprocessable Content", "cannot_capture"},
     [API_METHOD_NOT_ALLOWED] = {405, "Method Not Allowed", "method_not_allowed"},
     [API_AMBIGUOUS_CGROUP] = {409, "Conflict", "ambiguous_cgroup"},
     [API_BEYOND_HISTORY] = {404, "Not Found", "beyond_history"},

@@ -14,6 +14,7 @@ struct api {
     const struct store *store;
     const struct collector *collector;
     const struct steady_clock *clock;
+    struct capture_set *captures;
     uint64_t started_ns;
     bool network_profiles; /* whether TCP clients may read them */
 };
@@ -34,6 +35,8 @@ struct request {
         API_NO_SUCH_ROUTE,
         API_NO_SUCH_CGROUP,
         API_NO_SUCH_PROCESS,
+        API_NO_SUCH_CAPTURE,
+        API_CANNOT_CAPTURE,
         API_METHOD_NOT_ALLOWED,
         API_AMBIGUOUS_CGROUP,
         API_BEYOND_HISTORY,

@@ -10,6 +10,9 @@ struct route {
     int (*serve)(struct request *request);
 };
 
+extern const struct route route_captures;
+extern const struct route route_captures_stop;
+extern const struct route route_events;
 extern const struct route route_metrics;
 extern const struct route route_profile;
 extern const struct route route_series;

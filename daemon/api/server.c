@@ -15,8 +15,10 @@
 /* evhttp's own limit would end a quiet stream, so connection.c keeps the time. */
 #define EVHTTP_TIMEOUT_SECONDS INT32_MAX
 
-static const struct route *const routes[] = {&route_status, &route_top,     &route_series,
-                                             &route_why,    &route_profile, &route_metrics};
+static const struct route *const routes[] = {
+    &route_status, &route_top,      &route_series,        &route_why,     &route_profile,
+    &route_events, &route_captures, &route_captures_stop, &route_metrics,
+};
 
 struct server {
     const struct api *api;

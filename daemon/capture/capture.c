@@ -1,0 +1,387 @@
+#include "daemon/capture/capture.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <utlist.h>
+
+#include "common/array.h"
+#include "daemon/capture/limits.h"
+#include "daemon/capture/report.h"
+#include "daemon/host/process.h"
+
+/* How long one turn may hold the loop, give or take one site. */
+#define SLICE_NS (2 * NS_PER_MS)
+/* Nothing wakes the reader of a ring that fills slowly, or tells that a cgroup is gone. */
+#define TICK_NS (100 * NS_PER_MS)
+#define RANDOMIZING_TICK_NS (10 * NS_PER_MS)
+#define PROGRESS_NS (500 * NS_PER_MS)
+/* A record is stamped before it is written, so the newest wait for any that are under way. */
+#define SETTLING_NS NS_PER_MS
+
+struct capture_set {
+    struct event_base *base;
+    struct pool *pool;
+    struct capture *captures;
+    unsigned count;
+    uint64_t last_id;
+};
+
+enum phase { OPENING, STARTING, RUNNING, STOPPING, DRAINING, FAILED };
+
+struct capture {
+    struct capture_set *set;
+    struct capture *prev, *next;
+    uint64_t id;
+    struct plan *plan;
+    struct cgroup_target cgroup;
+    struct rig rig;
+    struct drain drain;
+    void (*wake)(void *context);
+    void *wake_context;
+
+    struct event *work; /* the next slice */
+    struct event *tick;
+    struct event *interval;
+    struct event *deadline;
+    struct event *target_end;
+    int pidfd;
+
+    enum phase phase;
+    const char *reason; /* why it ends; NULL until that is known */
+    int failure;
+    struct error error;
+    bool announced;
+    bool interval_due;
+
+    /* CLOCK_MONOTONIC */
+    uint64_t started_ns;
+    uint64_t reported_ns; /* the end of the last interval, or the last progress line */
+    uint64_t stopped_ns;
+};
+
+DEFINE_CLEANUP(struct capture *, capture_free)
+
+int capture_set_new(struct capture_set **ret, struct event_base *base) {
+    CLEANUP(freep) struct capture_set *set = calloc(1, sizeof(*set));
+    const size_t share = process_raise_descriptor_limit() / CAPTURE_DESCRIPTOR_SHARES;
+
+    if (!set ||
+        pool_new(&set->pool, MIN(share, CAPTURE_DESCRIPTORS_MAX), CAPTURE_RING_BYTES_MAX) < 0)
+        return -ENOMEM;
+    set->base = base;
+    *ret = MOVE(set);
+    return 0;
+}
+
+void capture_set_free(struct capture_set *set) {
+    if (set)
+        pool_free(set->pool);
+    free(set);
+}
+
+struct capture *capture_set_find(const struct capture_set *set, uint64_t id) {
+    struct capture *capture;
+
+    DL_SEARCH_SCALAR(set->captures, capture, id, id);
+    return capture;
+}
+
+static void wake_reader(void *context) {
+    const struct capture *capture = context;
+
+    if (capture->wake)
+        capture->wake(capture->wake_context);
+}
+
+static void start_timer(struct event *timer, uint64_t ns) {
+    const struct timeval time = ns_to_timeval(ns);
+
+    evtimer_add(timer, &time);
+}
+
+static void schedule_work(void *context) {
+    const struct capture *capture = context;
+
+    start_timer(capture->work, 0);
+}
+
+/* One that is not yet running starts first, so that every ending has the same lines. */
+static void end(struct capture *capture, const char *reason) {
+    if (!capture->reason)
+        capture->reason = reason;
+    schedule_work(capture);
+}
+
+void capture_stop(struct capture *capture) {
+    end(capture, "stopped");
+}
+
+static void start_timers(struct capture *capture) {
+    const struct spec *spec = &capture->plan->spec;
+
+    event_base_update_cache_time(capture->set->base);
+    if (capture->plan->sampling || capture->cgroup.path)
+        start_timer(capture->tick, spec->randomize_percent ? RANDOMIZING_TICK_NS : TICK_NS);
+    if (spec->interval_ns)
+        start_timer(capture->interval, spec->interval_ns);
+    if (spec->duration_ns)
+        start_timer(capture->deadline, spec->duration_ns);
+}
+
+/* Does one slice of the present phase. Returns 1 if there is more to do, 0 or an error. */
+static int advance(struct capture *capture) {
+    const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + SLICE_NS;
+    struct rig *rig = &capture->rig;
+
+    switch (capture->phase) {
+    case OPENING: {
+        const int r = rig_open(rig, deadline_ns, &capture->error);
+        if (r != 0)
+            return r;
+        capture->phase = STARTING;
+        return 1;
+    }
+    case STARTING:
+        if (!capture->started_ns)
+            capture->started_ns = capture->reported_ns = clock_now_ns(CLOCK_MONOTONIC);
+        if (rig_switch(rig, true, deadline_ns) == 0) {
+            capture->phase = RUNNING;
+            start_timers(capture);
+            wake_reader(capture);
+        }
+        return 1;
+    case RUNNING:
+        if (!capture->reason)
+            return rig_open(rig, deadline_ns, &capture->error);
+        capture->phase = STOPPING;
+        event_del(capture->tick);
+        event_del(capture->interval);
+        __attribute__((fallthrough));
+    case STOPPING:
+        if (rig_switch(rig, false, deadline_ns) > 0)
+            return 1;
+        capture->stopped_ns = clock_now_ns(CLOCK_MONOTONIC);
+        capture->phase = DRAINING;
+        wake_reader(capture);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+static void on_work(evutil_socket_t fd, short what, void *context) {
+    struct capture *capture = context;
+    const int r = advance(capture);
+
+    if (r > 0)
+        schedule_work(capture);
+    if (r < 0) {
+        capture->failure = r;
+        capture->phase = FAILED;
+        rig_deinit(&capture->rig);
+        wake_reader(capture);
+    }
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context) {
+    struct capture *capture = context;
+
+    if (cgroup_target_is_removed(&capture->cgroup))
+        end(capture, "target_ended");
+    if (capture->plan->spec.randomize_percent)
+        rig_randomize(&capture->rig);
+    if (capture->plan->sampling)
+        wake_reader(capture);
+}
+
+static void on_interval(evutil_socket_t fd, short what, void *context) {
+    struct capture *capture = context;
+    const struct spec *spec = &capture->plan->spec;
+    const uint64_t elapsed_ns = clock_now_ns(CLOCK_MONOTONIC) - capture->started_ns;
+
+    /* An interval that ends with the capture is sent as its last, with no sliver after it. */
+    capture->interval_due = !spec->duration_ns || elapsed_ns < spec->duration_ns;
+    wake_reader(capture);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context) {
+    end(context, "duration");
+}
+
+static void on_target_end(evutil_socket_t fd, short what, void *context) {
+    end(context, "target_ended");
+}
+
+static int watch_process(struct capture *capture, struct error *error) {
+    const pid_t pid = capture->plan->spec.pid;
+
+    capture->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (capture->pidfd < 0 && errno == ESRCH)
+        return error_set(error, -ESRCH, "there is no process %d; check its id", pid);
+    if (capture->pidfd < 0 && (errno == EINVAL || errno == ENOENT))
+        return error_set(error, -ESRCH,
+                         "%d is a thread, not a process; give the Tgid in /proc/%d/status", pid,
+                         pid);
+    if (capture->pidfd < 0)
+        return error_set(error, -errno, "cannot watch process %d: %s", pid, strerror(errno));
+
+    capture->target_end =
+        event_new(capture->set->base, capture->pidfd, EV_READ, on_target_end, capture);
+    return capture->target_end && event_add(capture->target_end, NULL) == 0 ? 0
+                                                                            : error_set_oom(error);
+}
+
+static int prepare(struct capture *capture, struct error *error) {
+    struct event_base *base = capture->set->base;
+    struct plan *plan = capture->plan;
+
+    capture->rig = (struct rig){
+        .base = base,
+        .pool = capture->set->pool,
+        .plan = plan,
+        .cgroup_fd = capture->cgroup.fd,
+        .hooks = {.on_records = wake_reader, .on_birth = schedule_work, .context = capture},
+    };
+    capture->drain.rig = &capture->rig;
+    capture->drain.renderer = (struct renderer){
+        .plan = plan,
+        .wall_offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC),
+        .lines.format = plan->spec.format,
+    };
+    capture->work = evtimer_new(base, on_work, capture);
+    capture->tick = event_new(base, -1, EV_PERSIST, on_tick, capture);
+    capture->interval = event_new(base, -1, EV_PERSIST, on_interval, capture);
+    capture->deadline = evtimer_new(base, on_deadline, capture);
+    if (!capture->work || !capture->tick || !capture->interval || !capture->deadline)
+        return error_set_oom(error);
+
+    int r = plan->spec.pid ? watch_process(capture, error) : 0;
+    if (r >= 0 && spec_has_field(&plan->spec, FIELD_CGROUP))
+        r = cgroup_names_new(&capture->drain.renderer.cgroups, error);
+    return r < 0 ? r : rig_prepare(&capture->rig, error);
+}
+
+int capture_new(struct capture **ret, struct capture_set *set, struct plan *plan,
+                struct cgroup_target *cgroup, struct error *error) {
+    CLEANUP(capture_freep) struct capture *capture = calloc(1, sizeof(*capture));
+    if (!capture) {
+        plan_free(plan);
+        cgroup_target_deinit(cgroup);
+        return error_set_oom(error);
+    }
+    capture->set = set;
+    capture->id = ++set->last_id;
+    capture->plan = plan;
+    capture->cgroup = *cgroup;
+    capture->pidfd = -1;
+    *cgroup = (struct cgroup_target){.fd = -1};
+    DL_APPEND(set->captures, capture);
+    if (++set->count > CAPTURES_MAX)
+        return error_set(error, -EDQUOT, "%d captures are running, which is the limit; end one",
+                         CAPTURES_MAX);
+
+    int r = prepare(capture, error);
+    if (r < 0)
+        return r;
+    r = advance(capture);
+    if (r < 0) {
+        *error = capture->error;
+        return r;
+    }
+    schedule_work(capture);
+    *ret = MOVE(capture);
+    return 0;
+}
+
+void capture_free(struct capture *capture) {
+    if (!capture)
+        return;
+    struct event *const events[] = {capture->work, capture->tick, capture->interval,
+                                    capture->deadline, capture->target_end};
+
+    for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+        if (events[i])
+            event_free(events[i]);
+    closep(&capture->pidfd);
+    drain_deinit(&capture->drain);
+    rig_deinit(&capture->rig);
+    cgroup_target_deinit(&capture->cgroup);
+    plan_free(capture->plan);
+    DL_DELETE(capture->set->captures, capture);
+    capture->set->count--;
+    free(capture);
+}
+
+void capture_set_reader(struct capture *capture, void (*wake)(void *context), void *context) {
+    capture->wake = wake;
+    capture->wake_context = context;
+}
+
+static struct report_span wall_span(const struct capture *capture, uint64_t from_ns,
+                                    uint64_t to_ns) {
+    const uint64_t offset_ns = capture->drain.renderer.wall_offset_ns;
+
+    return (struct report_span){from_ns + offset_ns, to_ns + offset_ns};
+}
+
+static int announce(struct capture *capture, struct evbuffer *out) {
+    capture->announced = true;
+    render_header(&capture->drain.renderer);
+    return report_ready(out, &capture->rig, &capture->cgroup, capture->id,
+                        wall_span(capture, capture->started_ns, 0).from_ns);
+}
+
+static int produce_counts(struct capture *capture, struct evbuffer *out, uint64_t to_ns) {
+    const struct report_span span = wall_span(capture, capture->reported_ns, to_ns);
+
+    capture->interval_due = false;
+    capture->reported_ns = to_ns;
+    return report_counts(out, &capture->rig, span);
+}
+
+/* Returns 1 if there is more at once. */
+static int produce_running(struct capture *capture, struct evbuffer *out, size_t piece_bytes) {
+    const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+    if (!capture->plan->sampling)
+        return capture->interval_due && !capture->reason ? produce_counts(capture, out, now_ns) : 0;
+    if (capture->plan->spec.progress && now_ns - capture->reported_ns >= PROGRESS_NS) {
+        capture->reported_ns = now_ns - (now_ns - capture->started_ns) % PROGRESS_NS;
+        if (report_progress(out, &capture->drain, now_ns - capture->started_ns) < 0)
+            return -ENOMEM;
+    }
+    const int r = drain_run(&capture->drain, now_ns - SETTLING_NS, piece_bytes, out);
+    if (drain_is_full(&capture->drain))
+        end(capture, "samples");
+    return r;
+}
+
+/* Returns 1 until the summary is out. */
+static int produce_rest(struct capture *capture, struct evbuffer *out, size_t piece_bytes) {
+    int r = 0;
+
+    if (capture->plan->sampling)
+        r = drain_run(&capture->drain, UINT64_MAX, piece_bytes, out);
+    else if (capture->plan->spec.interval_ns)
+        r = produce_counts(capture, out, capture->stopped_ns);
+    if (r != 0)
+        return r;
+    return report_summary(out, &capture->drain,
+                          wall_span(capture, capture->started_ns, capture->stopped_ns),
+                          drain_is_full(&capture->drain) ? "samples" : capture->reason);
+}
+
+int capture_produce(struct capture *capture, struct evbuffer *out, size_t piece_bytes) {
+    if (capture->phase == FAILED)
+        return report_error(out, capture->failure, &capture->error) < 0 ? -ENOMEM : CAPTURE_DONE;
+    if (capture->phase < RUNNING)
+        return CAPTURE_WAIT;
+    if (!capture->announced && announce(capture, out) < 0)
+        return -ENOMEM;
+
+    const bool ended = capture->phase == DRAINING;
+    const int r = (ended ? produce_rest : produce_running)(capture, out, piece_bytes);
+    return r < 0 ? r : r > 0 ? CAPTURE_MORE : ended ? CAPTURE_DONE : CAPTURE_WAIT;
+}

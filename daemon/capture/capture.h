@@ -1,0 +1,42 @@
+/* One capture from its request to its summary, and the set of those that are running.
+ *
+ * A capture opens, starts, runs, stops and drains. It does the first four by itself, on the loop;
+ * its lines are made only when capture_produce() asks for them. */
+#pragma once
+
+#include <event2/buffer.h>
+#include <event2/event.h>
+
+#include "daemon/capture/cgroup-target.h"
+#include "daemon/capture/plan.h"
+
+struct capture;
+struct capture_set;
+
+/* Returns 0 or -ENOMEM. Free it after its captures, and before `base`. */
+int capture_set_new(struct capture_set **ret, struct event_base *base);
+void capture_set_free(struct capture_set *set);
+
+/* NULL if none has that id. */
+struct capture *capture_set_find(const struct capture_set *set, uint64_t id);
+
+/* Takes `plan` and what `cgroup` owns, even if it fails. Opens the first events, so that most
+ * refusals come from here. Returns -EDQUOT at a limit, and -ESRCH if the process is not there. */
+int capture_new(struct capture **ret, struct capture_set *set, struct plan *plan,
+                struct cgroup_target *cgroup, struct error *error);
+void capture_free(struct capture *capture);
+
+/* `wake` is called from the loop whenever capture_produce() may have more. */
+void capture_set_reader(struct capture *capture, void (*wake)(void *context), void *context);
+
+enum capture_progress {
+    CAPTURE_DONE,
+    CAPTURE_MORE,
+    CAPTURE_WAIT,
+};
+
+/* Adds whole lines, about `piece_bytes` at most. Returns the progress or -ENOMEM. */
+int capture_produce(struct capture *capture, struct evbuffer *out, size_t piece_bytes);
+
+/* Ends it at its client's wish. What it holds and the summary still follow. */
+void capture_stop(struct capture *capture);

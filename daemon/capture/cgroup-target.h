@@ -1,0 +1,23 @@
+/* The cgroup that a capture counts. Clients name cgroups of the watched hierarchy, but the kernel
+ * counts by the perf_event controller's, and on cgroup v1 the two need not hold the same tasks. */
+#pragma once
+
+#include "common/error.h"
+#include "daemon/host/hierarchy.h"
+
+struct cgroup_target {
+    int fd;        /* its directory in the perf_event hierarchy, or -1 for no cgroup */
+    char *path;    /* escaped */
+    bool stand_in; /* it is the namesake, in another hierarchy, of the one that was asked for */
+};
+
+/* Opens the perf_event controller's hierarchy. Deinit it even after a failure. */
+int perf_hierarchy_init(struct hierarchy *hierarchy, struct error *error);
+
+/* `path` is raw, and in `watched`. Returns -ENOENT if it is gone, and -EXDEV if `perf` has no such
+ * cgroup with the same tasks. */
+int cgroup_target_init(struct cgroup_target *ret, const struct hierarchy *watched,
+                       const struct hierarchy *perf, const char *path, struct error *error);
+void cgroup_target_deinit(struct cgroup_target *target);
+
+bool cgroup_target_is_removed(const struct cgroup_target *target);

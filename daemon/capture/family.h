@@ -1,0 +1,35 @@
+/* Finds the threads of a process that need events opened: those that /proc lists, and those that
+ * fork records then tell of.
+ *
+ * Listing again until nothing changes would not do. Where events are inherited, a new thread may
+ * already have them, and only its parent and its time of birth say so. */
+#pragma once
+
+#include "daemon/capture/site.h"
+
+struct family;
+
+struct family_settings {
+    pid_t pid;
+    bool children;  /* the processes that it starts belong to it */
+    bool inherited; /* a thread born to one with events has them too */
+    void (*on_birth)(void *context);
+    void *context;
+};
+
+int family_new(struct family **ret, struct event_base *base, struct pool *pool,
+               const struct cpu_set *online, const struct family_settings *settings,
+               struct error *error);
+void family_free(struct family *family);
+
+/* How many threads /proc listed. family_next() gives those first. */
+size_t family_listed(const struct family *family);
+
+/* The next thread that needs events, or 0 for none at present. */
+pid_t family_next(struct family *family);
+
+/* Notes that a thread has its events from now on. */
+void family_cover(struct family *family, pid_t tid);
+
+/* Whether births may have gone unseen. */
+bool family_overflowed(const struct family *family);

@@ -1,0 +1,18 @@
+daemon_sources += files(
+  'capture.c',
+  'cgroup-names.c',
+  'cgroup-target.c',
+  'drain.c',
+  'family.c',
+  'field.c',
+  'line.c',
+  'plan.c',
+  'pool.c',
+  'render.c',
+  'report.c',
+  'rig.c',
+  'site.c',
+  'spec.c',
+  'tally.c',
+)
+daemon_deps += dependency('threads')

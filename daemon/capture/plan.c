@@ -1,0 +1,229 @@
+#include "daemon/capture/plan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/capture/limits.h"
+#include "daemon/perf/pmu.h"
+
+#define DEFAULT_FREQUENCY_HZ 1000
+#define READ_FORMAT (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* The same in all events, so that a record's time and trailer can be read before its event is
+ * known. */
+#define SHARED_SAMPLE_TYPE \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+
+static bool is_clock(const struct perf_event_attr *attr) {
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static bool has_type(const struct pmu_list *pmus, const char *name, uint32_t type) {
+    const struct pmu *pmu = pmu_list_find(pmus, name);
+    return pmu && pmu->type == type;
+}
+
+static void adopt_event(struct plan *plan, size_t index, const struct pmu_list *pmus) {
+    struct planned_event *planned = &plan->events[index];
+    const struct event *event = &plan->list.events[index];
+    unsigned namesakes = 0;
+
+    planned->event = *event;
+    for (size_t i = 0; i < plan->list.count; i++) {
+        const struct event *other = &plan->list.events[i];
+        namesakes += i < index && strcmp(other->name, event->name) == 0;
+        planned->multiplexed |= other->leader == event->leader && event_is_hardware(other);
+    }
+    snprintf(planned->key, sizeof(planned->key), namesakes ? "%s#%u" : "%s", event->name,
+             namesakes + 1);
+    if (is_clock(&event->attr))
+        snprintf(planned->event.unit, sizeof(planned->event.unit), "ns");
+    planned->ibs = has_type(pmus, "ibs_op", event->attr.type)      ? IBS_OP
+                   : has_type(pmus, "ibs_fetch", event->attr.type) ? IBS_FETCH
+                                                                   : IBS_NONE;
+    plan->sampling |= event->attr.sample_period != 0;
+}
+
+static int adopt_events(struct plan *plan, const char *pmu_directory, struct error *error) {
+    CLEANUP(pmu_list_deinit) struct pmu_list pmus = {0};
+    struct spec *spec = &plan->spec;
+    bool any_ibs = false;
+
+    int r = event_list_parse_at(&plan->list, spec->events, pmu_directory, error);
+    if (r < 0)
+        return r;
+    if (plan->list.count == 0)
+        return error_set(error, -EINVAL, "no events are given; name some, such as page-faults");
+    r = pmu_list_load(&pmus, pmu_directory);
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %s", pmu_directory, strerror(-r));
+
+    plan->sampling = spec->sampling;
+    for (plan->count = 0; plan->count < plan->list.count; plan->count++) {
+        const struct event *event = &plan->list.events[plan->count];
+        if (event->uncore && (spec->pid || spec->cgroup || spec->cgroup_of))
+            return error_set(error, -EINVAL,
+                             "%s belongs to a whole CPU package, so no process or cgroup can be "
+                             "charged with it; count it on all CPUs",
+                             event->name);
+        if (event->sample_read && !spec_has_field(spec, FIELD_READ))
+            spec->fields[spec->field_count++] = FIELD_READ;
+        adopt_event(plan, plan->count, &pmus);
+        any_ibs |= plan->events[plan->count].ibs != IBS_NONE;
+    }
+    if (spec_has_field(spec, FIELD_IBS) && !any_ibs)
+        return error_set(error, -EINVAL,
+                         "the field ibs needs the event ibs_op// or ibs_fetch//, which only AMD "
+                         "CPUs have; name one, or leave the field out");
+    return spec_check_mode(spec, plan->sampling, error);
+}
+
+static int set_rate(struct perf_event_attr *attr, const struct spec *spec, struct error *error) {
+    if (attr->sample_period == 0) {
+        const bool each = !spec->frequency_hz && attr->type == PERF_TYPE_TRACEPOINT;
+        attr->freq = !spec->period && !each;
+        attr->sample_period = spec->period         ? spec->period
+                              : spec->frequency_hz ? spec->frequency_hz
+                              : each               ? 1
+                                                   : DEFAULT_FREQUENCY_HZ;
+    }
+    if (attr->freq && spec->randomize_percent)
+        return error_set(error, -EINVAL, "only a period can be randomized; give one");
+    if (attr->freq && attr->sample_freq > CAPTURE_FREQUENCY_MAX_HZ)
+        return error_set(error, -EINVAL, "the frequency is above the limit; ask for at most %d",
+                         CAPTURE_FREQUENCY_MAX_HZ);
+
+    const uint64_t period_min = CAPTURE_CLOCK_PERIOD_MIN_NS * 100 / (100 - spec->randomize_percent);
+    if (!attr->freq && is_clock(attr) && attr->sample_period < period_min)
+        return error_set(error, -EINVAL,
+                         "its period is in nanoseconds, and this one passes the limit of %d "
+                         "samples a second; give at least %" PRIu64 ", or a frequency",
+                         CAPTURE_FREQUENCY_MAX_HZ, period_min);
+    return 0;
+}
+
+static uint64_t sample_type_of(const struct spec *spec) {
+    uint64_t type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME;
+
+    for (size_t i = 0; i < spec->field_count; i++)
+        type |= field_sample_type(spec->fields[i]);
+    return spec->records ? type | PERF_SAMPLE_TID | PERF_SAMPLE_CPU : type;
+}
+
+static int plan_sampling(struct plan *plan, size_t index, struct error *error) {
+    struct planned_event *planned = &plan->events[index];
+    struct perf_event_attr *attr = &planned->event.attr;
+    const struct spec *spec = &plan->spec;
+    const bool group_read = spec_has_field(spec, FIELD_READ);
+
+    attr->read_format |= PERF_FORMAT_LOST;
+    if (group_read && planned->event.leader != (int)index) {
+        if (attr->sample_period != 0)
+            return error_set(error, -EINVAL,
+                             "with the field read only a group's leader samples; give the period "
+                             "to the leader");
+        return 0;
+    }
+    const int r = set_rate(attr, spec, error);
+    if (r < 0)
+        return r;
+
+    planned->writes = true;
+    attr->sample_id_all = 1;
+    attr->sample_type = sample_type_of(spec);
+    attr->sample_regs_user = spec->user_registers;
+    attr->sample_regs_intr = spec->interrupt_registers;
+    attr->branch_sample_type = spec->branch_filter;
+    /* This bit makes a software event sample every occurrence, whatever its fixed period. That is
+     * just what a tracepoint of period 1 needs: one hit of it may count for thousands. */
+    if (attr->freq ? spec_has_field(spec, FIELD_PERIOD)
+                   : attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period == 1 &&
+                         !spec->randomize_percent)
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    if (group_read || spec->randomize_percent)
+        attr->sample_type |= PERF_SAMPLE_READ;
+    if (group_read)
+        attr->read_format |= PERF_FORMAT_GROUP;
+    return 0;
+}
+
+/* An event of its own, so that lost side-band records are not taken for lost samples. */
+static void add_carrier(struct plan *plan) {
+    const struct spec *spec = &plan->spec;
+    const bool mmap = spec_has_record(spec, RECORD_MMAP);
+    const struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = sample_type_of(spec) & SHARED_SAMPLE_TYPE,
+        .read_format = PERF_FORMAT_LOST,
+        .sample_id_all = 1,
+        .comm = spec_has_record(spec, RECORD_COMM),
+        .comm_exec = spec_has_record(spec, RECORD_COMM),
+        .mmap = mmap,
+        .mmap2 = mmap,
+        .mmap_data = mmap && spec_has_field(spec, FIELD_ADDR),
+        .task = spec_has_record(spec, RECORD_FORK) || spec_has_record(spec, RECORD_EXIT),
+        .context_switch = spec_has_record(spec, RECORD_SWITCH),
+    };
+
+    if (!attr.comm && !attr.mmap && !attr.task && !attr.context_switch)
+        return;
+    plan->events[plan->count] = (struct planned_event){
+        .event = {.attr = attr, .leader = (int)plan->count, .scale = 1},
+        .key = "side-band records",
+        .writes = true,
+    };
+    plan->count++;
+}
+
+int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, struct error *error) {
+    CLEANUP(plan_freep) struct plan *plan = calloc(1, sizeof(*plan));
+    if (!plan)
+        return error_set_oom(error);
+    plan->spec = *spec;
+    *spec = (struct spec){0};
+    spec = &plan->spec;
+
+    int r = adopt_events(plan, pmu_directory, error);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; plan->sampling && i < plan->count; i++) {
+        r = plan_sampling(plan, i, error);
+        if (r < 0)
+            return error_prefix(error, r, "%s", plan->events[i].key);
+    }
+    add_carrier(plan);
+
+    /* An inherited copy keeps the period that it was born with, and most kernels refuse to read one
+     * in a sample. */
+    plan->per_thread =
+        spec->pid && plan->sampling &&
+        (spec->per_thread || spec->randomize_percent || spec_has_field(spec, FIELD_READ));
+    for (size_t i = 0; i < plan->count; i++) {
+        struct perf_event_attr *attr = &plan->events[i].event.attr;
+        attr->read_format |= READ_FORMAT;
+        attr->inherit = spec->pid && !plan->per_thread;
+        attr->inherit_thread = attr->inherit && !spec->children;
+        plan->events[i].layout = record_layout_of(attr);
+    }
+    *ret = MOVE(plan);
+    return 0;
+}
+
+void plan_free(struct plan *plan) {
+    if (!plan)
+        return;
+    event_list_deinit(&plan->list);
+    spec_deinit(&plan->spec);
+    free(plan);
+}
+
+void plan_drop_lost_counts(struct plan *plan) {
+    for (size_t i = 0; i < plan->count; i++) {
+        struct planned_event *planned = &plan->events[i];
+        planned->event.attr.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+        planned->layout = record_layout_of(&planned->event.attr);
+    }
+}

@@ -1,0 +1,37 @@
+/* A request turned into attrs. Making a plan reads sysfs, and opens no event. */
+#pragma once
+
+#include "common/cleanup.h"
+#include "daemon/capture/spec.h"
+#include "daemon/perf/event.h"
+#include "daemon/perf/ibs.h"
+#include "daemon/perf/record.h"
+
+/* The client's events, and one that carries the side-band records. */
+#define PLAN_EVENTS_MAX (EVENT_LIST_MAX + 1)
+
+struct planned_event {
+    struct event event; /* with the finished attr; its pointers are the list's */
+    char key[EVENT_NAME_MAX + sizeof("#64")];
+    struct record_layout layout;
+    bool writes;      /* to a ring: it samples, or is the carrier */
+    bool multiplexed; /* its group takes hardware counters, which it may have to share */
+    enum ibs_unit ibs;
+};
+
+struct plan {
+    struct spec spec;
+    struct event_list list; /* list.count is how many of `events` are the client's */
+    struct planned_event events[PLAN_EVENTS_MAX];
+    size_t count;
+    bool sampling;
+    bool per_thread; /* each thread gets events of its own, where otherwise they are inherited */
+};
+
+/* Takes what `spec` owns. `pmu_directory` is PMU_DIRECTORY outside tests. */
+int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, struct error *error);
+void plan_free(struct plan *plan);
+DEFINE_CLEANUP(struct plan *, plan_free)
+
+/* For a kernel before 6.0, which cannot tell an event's loss in read(). */
+void plan_drop_lost_counts(struct plan *plan);

@@ -1,0 +1,346 @@
+#include "daemon/capture/rig.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <utlist.h>
+
+#include "common/clock.h"
+#include "daemon/perf/open.h"
+
+/* By default the rings share RINGS_BYTES. The largest holds 170,000 plain samples, which at the
+ * fastest lasts through a tenth of a second without a turn on a CPU. */
+#define RINGS_BYTES ((size_t)64 << 20)
+#define RING_BYTES_MIN ((size_t)64 << 10)
+#define RING_BYTES_MAX ((size_t)8 << 20)
+/* A new thread runs unwatched while its ring is allocated. */
+#define LATE_RING_BYTES_MAX ((size_t)1 << 20)
+
+/* A new period throws the running countdown away, so it is not changed at every sample. */
+#define SAMPLES_PER_PERIOD_MIN 4
+
+static size_t ring_bytes_for(const struct rig *rig, size_t rings, size_t bytes_max) {
+    const size_t budget = MIN(RINGS_BYTES, pool_ring_bytes_left(rig->pool) / 2);
+    size_t bytes = bytes_max;
+
+    if (rig->plan->spec.ring_bytes)
+        return rig->plan->spec.ring_bytes;
+    while (bytes > RING_BYTES_MIN && bytes * rings > budget)
+        bytes /= 2;
+    return bytes;
+}
+
+static uint64_t sum_incarnations(const struct rig *rig) {
+    struct cpu_set online = {0};
+    const struct cpu_set *cpus = &rig->plan->spec.cpus;
+    uint64_t sum = 0;
+
+    cpu_set_read(&online, "online");
+    const bool all = cpu_set_end(cpus) == 0;
+    for (unsigned cpu = 0, end = cpu_set_end(&online); cpu < end; cpu++)
+        if (cpu_set_has(&online, cpu) && (all || cpu_set_has(cpus, cpu)))
+            sum += cpu_incarnation(cpu);
+    return sum;
+}
+
+static bool is_bound_to_cpus(const struct plan *plan) {
+    return !plan->spec.pid || plan->spec.per_cpu || (plan->sampling && !plan->per_thread);
+}
+
+bool rig_saw_hotplug(const struct rig *rig) {
+    return is_bound_to_cpus(rig->plan) && sum_incarnations(rig) != rig->cpu_incarnations;
+}
+
+/* Returns how many. */
+static int choose_cpus(struct rig *rig, struct error *error) {
+    const struct cpu_set *asked = &rig->plan->spec.cpus;
+    const int r = cpu_set_read(&rig->cpus, "online");
+    int count = 0;
+
+    if (r < 0)
+        return error_set(error, r, "cannot list the CPUs: %s", strerror(-r));
+    for (unsigned cpu = 0; cpu < CPUS_MAX; cpu++)
+        if (cpu_set_has(asked, cpu) && !cpu_set_has(&rig->cpus, cpu))
+            return error_set(error, -ENODEV,
+                             "CPU %u is offline or does not exist; the last that is online is %u",
+                             cpu, cpu_set_end(&rig->cpus) - 1);
+    if (cpu_set_end(asked) > 0)
+        rig->cpus = *asked;
+    for (unsigned cpu = 0; cpu < CPUS_MAX; cpu++)
+        count += cpu_set_has(&rig->cpus, cpu);
+    rig->cpu_incarnations = sum_incarnations(rig);
+    return count;
+}
+
+/* The kernel checks the format before the target, so one that cannot exist opens nothing. */
+static bool kernel_counts_lost(void) {
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .read_format = PERF_FORMAT_LOST};
+
+    return perf_open(&attr, INT32_MAX, -1, -1, 0) != -EINVAL;
+}
+
+int rig_prepare(struct rig *rig, struct error *error) {
+    const struct plan *plan = rig->plan;
+    const int cpu_count = choose_cpus(rig, error);
+    if (cpu_count < 0)
+        return cpu_count;
+
+    rig->counts_lost = kernel_counts_lost();
+    if (!rig->counts_lost)
+        plan_drop_lost_counts(rig->plan);
+    if (plan->spec.pid) {
+        const struct family_settings settings = {
+            .pid = plan->spec.pid,
+            .children = plan->spec.children,
+            .inherited = !plan->per_thread,
+            .on_birth = rig->hooks.on_birth,
+            .context = rig->hooks.context,
+        };
+        const int r = family_new(&rig->family, rig->base, rig->pool, &rig->cpus, &settings, error);
+        if (r < 0)
+            return r;
+    }
+    if (!plan->sampling)
+        return 0;
+
+    rig->ring_bytes = ring_bytes_for(
+        rig, plan->per_thread ? family_listed(rig->family) : (size_t)cpu_count, RING_BYTES_MAX);
+    if (plan->spec.pid && !plan->per_thread &&
+        !(rig->cpu_rings = calloc(cpu_set_end(&rig->cpus), sizeof(*rig->cpu_rings))))
+        return error_set_oom(error);
+    return 0;
+}
+
+static void drop_site(struct rig *rig, struct site *site) {
+    for (size_t i = 0; i < site->count; i++)
+        if (rig->by_id && HASH_ADDED(site->counters[i].hh))
+            HASH_DEL(rig->by_id, &site->counters[i]);
+    if (rig->next_to_switch == site)
+        rig->next_to_switch = site->next;
+    DL_DELETE(rig->sites, site);
+    rig->site_count--;
+    site_close(site, rig->pool);
+}
+
+static void forget_family(struct rig *rig) {
+    rig->births_lost |= rig->family && family_overflowed(rig->family);
+    family_free(MOVE(rig->family));
+}
+
+void rig_deinit(struct rig *rig) {
+    forget_family(rig);
+    while (rig->sites)
+        drop_site(rig, rig->sites);
+    free(MOVE(rig->cpu_rings));
+}
+
+/* libevent reports the hang-up of a thread that has ended as input, and for ever. */
+static void on_ring(evutil_socket_t fd, short what, void *context) {
+    struct site *site = context;
+    const struct rig *rig = site->owner;
+    struct pollfd state = {.fd = fd};
+
+    if (poll(&state, 1, 0) > 0) {
+        site->ended = site->tid && (state.revents & POLLHUP);
+        event_del(site->watch);
+    }
+    rig->hooks.on_records(rig->hooks.context);
+}
+
+static int add_site(struct rig *rig, struct site *site, struct error *error) {
+    bool added = true;
+
+    site->owner = rig;
+    DL_APPEND(rig->sites, site);
+    rig->site_count++;
+    for (struct counter *counter = site->counters; counter < site->counters + site->count;
+         counter++)
+        if (rig->plan->events[counter->event].writes) {
+            HASH_ADD(hh, rig->by_id, id, sizeof(counter->id), counter);
+            added &= HASH_ADDED(counter->hh);
+        }
+    if (site->ring) {
+        site->watch = event_new(rig->base, site->ring_fd, EV_READ | EV_PERSIST, on_ring, site);
+        added &= site->watch && event_add(site->watch, NULL) == 0;
+    }
+    if (added)
+        return 0;
+    drop_site(rig, site);
+    return error_set_oom(error);
+}
+
+static int open_cpu(struct rig *rig, unsigned cpu, struct error *error) {
+    struct cpu_set only = {0};
+    struct site *site;
+    int r;
+
+    only.words[cpu / 64] = UINT64_C(1) << (cpu % 64);
+    const struct site_request request = {
+        .cgroup_fd = rig->cgroup_fd, .cpus = &only, .ring_bytes = rig->ring_bytes};
+    if (rig->cpu_rings)
+        r = site_open_ring(&site, rig->pool, (struct perf_event_attr){.disabled = 1}, cpu,
+                           rig->ring_bytes, 0, error);
+    else
+        r = site_open(&site, rig->pool, rig->plan, &request, error);
+    if (r < 0)
+        return r;
+    if (rig->cpu_rings)
+        rig->cpu_rings[cpu] = site;
+    return add_site(rig, site, error);
+}
+
+static int open_thread(struct rig *rig, pid_t tid, struct error *error) {
+    const struct plan *plan = rig->plan;
+    const bool late = rig->threads_tried++ >= family_listed(rig->family);
+    struct site_request request = {
+        .tid = tid,
+        .cpus = is_bound_to_cpus(plan) ? &rig->cpus : NULL,
+        .on_exec = plan->spec.on_exec && !rig->armed,
+        .cpu_rings = rig->cpu_rings,
+    };
+    struct site *site;
+
+    if (plan->per_thread)
+        request.ring_bytes =
+            late ? ring_bytes_for(rig, 4 * rig->site_count, LATE_RING_BYTES_MAX) : rig->ring_bytes;
+    int r = site_open(&site, rig->pool, rig->plan, &request, error);
+    if (r >= 0)
+        r = add_site(rig, site, error);
+    if (!rig->armed) {
+        rig->threads += r >= 0;
+        if (r >= 0)
+            family_cover(rig->family, tid);
+        return r == -ESRCH ? 0 : r;
+    }
+
+    if (r >= 0)
+        site_switch(site, true);
+    else if (r != -ESRCH)
+        rig->miss = *error;
+    rig->late_threads += r >= 0;
+    rig->missed_threads += r < 0;
+    return 0;
+}
+
+static int check_opened(const struct rig *rig, struct error *error) {
+    bool opened[PLAN_EVENTS_MAX] = {0};
+
+    if (rig->plan->spec.pid && rig->threads == 0)
+        return error_set(error, -ESRCH, "process %d has ended", rig->plan->spec.pid);
+    for (const struct site *site = rig->sites; site; site = site->next)
+        for (size_t i = 0; i < site->count; i++)
+            opened[site->counters[i].event] = true;
+    for (size_t i = 0; i < rig->plan->count; i++) {
+        const struct planned_event *planned = &rig->plan->events[i];
+        if (!opened[i])
+            return error_set(error, -ENODEV,
+                             "%s is counted only on CPUs %s; include one, or take it out of its "
+                             "group",
+                             planned->key, planned->event.placements[0].cpus);
+    }
+    return 0;
+}
+
+/* Returns 1 if it opened something, and 0 if nothing is missing. */
+static int open_next(struct rig *rig, struct error *error) {
+    const unsigned end = !rig->plan->spec.pid || rig->cpu_rings ? cpu_set_end(&rig->cpus) : 0;
+    int r;
+
+    while (rig->next_cpu < end && !cpu_set_has(&rig->cpus, rig->next_cpu))
+        rig->next_cpu++;
+    if (rig->next_cpu < end) {
+        r = open_cpu(rig, rig->next_cpu++, error);
+    } else {
+        const pid_t tid = rig->family ? family_next(rig->family) : 0;
+        if (!tid)
+            return 0;
+        r = open_thread(rig, tid, error);
+    }
+    return r < 0 ? r : 1;
+}
+
+int rig_open(struct rig *rig, uint64_t deadline_ns, struct error *error) {
+    int r;
+
+    do
+        r = open_next(rig, error);
+    while (r > 0 && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns);
+    if (r != 0 || rig->armed)
+        return r;
+
+    if (!rig->plan->per_thread)
+        forget_family(rig);
+    rig->next_to_switch = rig->plan->spec.on_exec ? NULL : rig->sites;
+    rig->armed = true;
+    return check_opened(rig, error);
+}
+
+int rig_switch(struct rig *rig, bool on, uint64_t deadline_ns) {
+    if (!on && rig->armed) {
+        forget_family(rig);
+        rig->armed = false;
+        rig->next_to_switch = rig->sites;
+    }
+    while (rig->next_to_switch) {
+        site_switch(rig->next_to_switch, on);
+        rig->next_to_switch = rig->next_to_switch->next;
+        if (clock_now_ns(CLOCK_MONOTONIC) >= deadline_ns)
+            break;
+    }
+    return rig->next_to_switch != NULL;
+}
+
+void rig_retire(struct rig *rig) {
+    for (struct site *site = rig->sites, *next; site; site = next) {
+        const struct perf_event_header *unread;
+        next = site->next;
+        if (!site->ended || ring_peek(site->ring, &unread) != 0)
+            continue;
+        site_read(site, rig->plan);
+        tally_add(&rig->retired, rig->plan, site, TALLY_WHOLE);
+        drop_site(rig, site);
+    }
+}
+
+struct counter *rig_find(const struct rig *rig, uint64_t id) {
+    struct counter *counter;
+
+    HASH_FIND(hh, rig->by_id, &id, sizeof(id), counter);
+    return counter;
+}
+
+void rig_randomize(struct rig *rig) {
+    const uint64_t percent = rig->plan->spec.randomize_percent;
+
+    for (struct counter *counter = rig->by_id; counter; counter = counter->hh.next) {
+        if (counter->samples_at_period < SAMPLES_PER_PERIOD_MIN)
+            continue;
+        const uint64_t middle = rig->plan->events[counter->event].event.attr.sample_period;
+        const uint64_t spread = (uint64_t)((unsigned __int128)middle * percent / 100);
+        uint64_t period;
+
+        arc4random_buf(&period, sizeof(period));
+        period = middle - spread + period % (2 * spread + 1);
+        /* A PMU that refuses this period keeps its last, and samples say what they measured. */
+        if (ioctl(counter->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+            counter->samples_at_period = 0;
+    }
+}
+
+int rig_tally(struct rig *rig, enum tally_span span, struct tally *ret) {
+    *ret = span == TALLY_WHOLE ? rig->retired : (struct tally){0};
+    if (rig->plan->spec.per_cpu) {
+        ret->cpu_count = cpu_set_end(&rig->cpus);
+        ret->by_cpu = calloc(ret->cpu_count * rig->plan->count, sizeof(*ret->by_cpu));
+        if (!ret->by_cpu)
+            return -ENOMEM;
+    }
+    for (struct site *site = rig->sites; site; site = site->next) {
+        site_read(site, rig->plan);
+        tally_add(ret, rig->plan, site, span);
+    }
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* The registers that a sample can hold, by the names that perf gives them. */
+#pragma once
+
+#include <stdint.h>
+
+#define REGISTERS_MAX 33
+
+/* By bit of the mask. NULL for one that the kernel refuses, and past the last. */
+struct register_names {
+    const char *by_bit[REGISTERS_MAX];
+};
+
+extern const struct register_names registers_x86_64;
+extern const struct register_names registers_arm64;
+
+/* This machine's, or NULL if they are not known. */
+const struct register_names *registers_native(void);
+
+uint64_t registers_all(const struct register_names *names);

@@ -1,0 +1,3 @@
+foreach name : []
+  unit_tests += [['capture-' + name, files('test-' + name + '.c'), daemon_dep]]
+endforeach
