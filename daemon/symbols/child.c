@@ -32,17 +32,17 @@ static int make_channel(int type, int *ours, int *theirs) {
 }
 
 /* Sealed, or the worker could shrink it under our mapping. */
-static int make_blame(int *fd) {
-    const int made = memfd_create("blame", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+static int make_at_hand(int *fd) {
+    const int made = memfd_create("at_hand", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-    return made < 0 || (*fd = lift(made)) < 0 || ftruncate(*fd, sizeof(struct blame)) < 0 ||
+    return made < 0 || (*fd = lift(made)) < 0 || ftruncate(*fd, sizeof(struct at_hand)) < 0 ||
                    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0
                ? -errno
                : 0;
 }
 
 /* /proc/self/exe is this very version, even after an upgrade has replaced the file. */
-static int spawn(pid_t *ret, int queries_fd, int files_fd, int blame_fd) {
+static int spawn(pid_t *ret, int queries_fd, int files_fd, int at_hand_fd) {
     char name[] = WORKER_NAME;
     char *const arguments[] = {name, NULL};
     posix_spawn_file_actions_t actions;
@@ -51,7 +51,7 @@ static int spawn(pid_t *ret, int queries_fd, int files_fd, int blame_fd) {
     int r = ENOMEM;
     if (posix_spawn_file_actions_adddup2(&actions, queries_fd, WORKER_FD_QUERIES) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, files_fd, WORKER_FD_FILES) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, blame_fd, WORKER_FD_BLAME) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, at_hand_fd, WORKER_FD_AT_HAND) == 0 &&
         posix_spawn_file_actions_addclosefrom_np(&actions, WORKER_FD_END) == 0)
         r = posix_spawn(ret, "/proc/self/exe", &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -70,7 +70,7 @@ int child_start(struct child *child) {
     CLEANUP(closep) int files_fd = -1;
     CLEANUP(closep) int their_queries_fd = -1;
     CLEANUP(closep) int their_files_fd = -1;
-    CLEANUP(closep) int blame_fd = -1;
+    CLEANUP(closep) int at_hand_fd = -1;
 
     child_reap(child);
     int r = find_unreaped(child, 0) ? 0 : -EAGAIN;
@@ -79,24 +79,24 @@ int child_start(struct child *child) {
     if (r >= 0)
         r = make_channel(SOCK_SEQPACKET, &files_fd, &their_files_fd);
     if (r >= 0)
-        r = make_blame(&blame_fd);
+        r = make_at_hand(&at_hand_fd);
     if (r < 0)
         return r;
     setsockopt(queries_fd, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
 
-    void *blame = mmap(NULL, sizeof(struct blame), PROT_READ, MAP_SHARED, blame_fd, 0);
-    if (blame == MAP_FAILED)
+    void *at_hand = mmap(NULL, sizeof(struct at_hand), PROT_READ, MAP_SHARED, at_hand_fd, 0);
+    if (at_hand == MAP_FAILED)
         return -errno;
     pid_t pid = 0;
-    r = spawn(&pid, their_queries_fd, their_files_fd, blame_fd);
+    r = spawn(&pid, their_queries_fd, their_files_fd, at_hand_fd);
     if (r < 0) {
-        munmap(blame, sizeof(struct blame));
+        munmap(at_hand, sizeof(struct at_hand));
         return r;
     }
     child->pid = pid;
     child->queries_fd = MOVE_FD(queries_fd);
     child->files_fd = MOVE_FD(files_fd);
-    child->blame = blame;
+    child->at_hand = at_hand;
     return 0;
 }
 
@@ -112,13 +112,13 @@ bool child_kill(struct child *child) {
     if (child->pid == 0)
         return false;
 
-    const uint64_t id = child->blame->id;
+    const uint64_t id = child->at_hand->id;
     kill(child->pid, SIGKILL);
     *find_unreaped(child, 0) = child->pid;
     child->pid = 0;
     close(child->queries_fd);
     close(child->files_fd);
-    munmap((void *)child->blame, sizeof(struct blame));
+    munmap((void *)child->at_hand, sizeof(struct at_hand));
     if (id == 0)
         return false;
 

@@ -18,7 +18,7 @@ struct child {
     pid_t pid; /* 0 while there is none, and the next three are then meaningless */
     int queries_fd;
     int files_fd;
-    const struct blame *blame;
+    const struct at_hand *at_hand;
 
     pid_t unreaped[CHILD_UNREAPED_MAX];          /* killed, but perhaps stuck in the kernel */
     struct suspect suspects[CHILD_SUSPECTS_MAX]; /* the oldest makes room */

@@ -17,7 +17,7 @@
 enum {
     WORKER_FD_QUERIES = 3, /* a stream: queries in, answers out */
     WORKER_FD_FILES,       /* packets: file requests out, file replies in */
-    WORKER_FD_BLAME,       /* memory that holds a `struct blame` */
+    WORKER_FD_AT_HAND,     /* memory that holds a `struct at_hand` */
     WORKER_FD_END,
 };
 
@@ -107,6 +107,6 @@ struct file_reply {
 
 /* What the worker is reading, for the daemon to see once it has died: a file id, a process serial
  * for a JIT map, or 0. */
-struct blame {
+struct at_hand {
     _Atomic uint64_t id;
 };

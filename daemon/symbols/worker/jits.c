@@ -78,7 +78,7 @@ const char *jits_find(struct jits *jits, const struct query *query, uint64_t add
         return NULL;
 
     jit->used_ns = now_ns;
-    jits->blame->id = query->process_serial;
+    jits->at_hand->id = query->process_serial;
     if (jit->fd < 0 && now_ns >= jit->retry_ns) {
         jit->fd =
             supply_ask(&(struct file_request){.query_serial = query->serial, .kind = FILE_JIT_MAP});
@@ -88,7 +88,7 @@ const char *jits_find(struct jits *jits, const struct query *query, uint64_t add
         jit->read_ns = now_ns;
         read_on(jit);
     }
-    jits->blame->id = 0;
+    jits->at_hand->id = 0;
     return jitmap_find(&jit->map, address);
 }
 

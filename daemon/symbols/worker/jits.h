@@ -7,9 +7,9 @@
 
 struct jit;
 
-/* Zero it and set `blame` to start. */
+/* Zero it and set `at_hand` to start. */
 struct jits {
-    struct blame *blame;
+    struct at_hand *at_hand;
     struct jit *slots[JITS_MAX];
 };
 

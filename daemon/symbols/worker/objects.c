@@ -245,7 +245,7 @@ const struct location *objects_find(struct objects *objects, const struct query 
     if (location || (object->not_elf && mapping->mapped_ns <= object->verified_ns))
         return location;
 
-    objects->blame->id = object->id;
+    objects->at_hand->id = object->id;
     if (object->fd >= 0 && object->verified_ns < MAX(now_ns, mapping->mapped_ns) &&
         !verify(objects, object, object->fd))
         close_file(objects, object);
@@ -253,14 +253,14 @@ const struct location *objects_find(struct objects *objects, const struct query 
         open_file(objects, object, query, mapping, index, now_ns);
     if (object->binary && !(location = find_cached(object, mapping, offset)))
         location = describe(objects, object, offset);
-    objects->blame->id = 0;
+    objects->at_hand->id = 0;
     return location;
 }
 
 bool objects_tidy(struct objects *objects, uint64_t idle_ns, uint64_t now_ns) {
     for (struct object *object = objects->by_id, *next; object; object = next) {
         next = object->hh.next;
-        objects->blame->id = object->id;
+        objects->at_hand->id = object->id;
         if (object->used_ns + KEEP_NS < now_ns)
             forget(objects, object);
         else if (object->used_ns < idle_ns)
@@ -268,6 +268,6 @@ bool objects_tidy(struct objects *objects, uint64_t idle_ns, uint64_t now_ns) {
         else if (object->binary)
             binary_shed(object->binary);
     }
-    objects->blame->id = 0;
+    objects->at_hand->id = 0;
     return objects->open_count > 0;
 }

@@ -17,9 +17,9 @@ struct location {
 
 struct object;
 
-/* Zero it and set `blame` to start. */
+/* Zero it and set `at_hand` to start. */
 struct objects {
-    struct blame *blame;
+    struct at_hand *at_hand;
     struct object *by_id;
     size_t open_count;
     size_t location_bytes;

@@ -230,17 +230,17 @@ void worker_run(void) {
     struct error error;
 
     prctl(PR_SET_NAME, "perfwatchd-work");
-    struct blame *blame =
-        mmap(NULL, sizeof(*blame), PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_FD_BLAME, 0);
-    if (blame == MAP_FAILED) {
+    struct at_hand *at_hand =
+        mmap(NULL, sizeof(*at_hand), PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_FD_AT_HAND, 0);
+    if (at_hand == MAP_FAILED) {
         log_error("Only perfwatchd can start " WORKER_NAME);
         _exit(EXIT_FAILURE);
     }
-    close(WORKER_FD_BLAME);
+    close(WORKER_FD_AT_HAND);
     if (sandbox_enter(&error) < 0) {
         log_error("The symbol worker %s", error.message);
         _exit(EXIT_FAILURE);
     }
-    worker.objects.blame = worker.jits.blame = blame;
+    worker.objects.at_hand = worker.jits.at_hand = at_hand;
     serve(&worker);
 }
