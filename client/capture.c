@@ -158,20 +158,25 @@ static int take_control_line(struct capture *capture, const struct capture_piece
     }
 }
 
+static bool is_copied(const struct capture *capture, enum capture_piece_kind kind) {
+    if (kind == PIECE_DATA)
+        return !capture->view->drops_samples;
+    return capture->view->json && capture->ready && kind != PIECE_PROGRESS;
+}
+
 static int take_piece(struct capture *capture, const struct capture_piece *piece,
                       struct error *error) {
-    const bool is_data = piece->kind == PIECE_DATA;
     const bool in_order =
         piece->kind == PIECE_READY ? !capture->ready : capture->ready || piece->kind == PIECE_ERROR;
     if (!in_order)
         return refuse_stream(capture, error);
 
-    const int r = is_data ? 0 : take_control_line(capture, piece, error);
+    const int r = piece->kind == PIECE_DATA ? 0 : take_control_line(capture, piece, error);
     if (r < 0)
         return r;
-    if (is_data || (capture->view->json && capture->ready && piece->kind != PIECE_PROGRESS))
-        return destination_write(&capture->destination, piece->text, piece->size, error);
-    return 0;
+    return is_copied(capture, piece->kind)
+               ? destination_write(&capture->destination, piece->text, piece->size, error)
+               : 0;
 }
 
 static int receive(struct capture *capture, struct error *error) {

@@ -17,7 +17,8 @@ struct capture_report {
 };
 
 struct capture_view {
-    bool json; /* control lines, except for progress, go to the destination too */
+    bool json;          /* control lines, except for progress, go to the destination too */
+    bool drops_samples; /* an event's own /period=N/ brings them, asked for or not */
     /* Optional. Returns 0, or an error that ends the capture. */
     int (*show)(const struct capture_report *report, void *context, struct error *error);
     void *context;

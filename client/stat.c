@@ -127,7 +127,12 @@ static int run_stat(const struct options *options, struct error *error) {
     CLEANUP(json_object_putp) json_object *body = NULL;
     const bool json = options_get(options, &flag_json);
     struct stat_view stat = {.options = options};
-    const struct capture_view view = {.json = json, .show = json ? NULL : show, .context = &stat};
+    const struct capture_view view = {
+        .json = json,
+        .drops_samples = true,
+        .show = json ? NULL : show,
+        .context = &stat,
+    };
 
     int r = capture_body_new(options, &body, error);
     if (r == 0 && !options_get(options, &flag_event))
