@@ -35,9 +35,7 @@ static bool add_entry(const struct catalog_entry *entry, void *context) {
     json_set_string(row, "alias", entry->alias);
     json_set_string(row, "kind", entry->kind);
     json_set_string(row, "description", entry->description);
-    if (stream_add_text(listing->text, listing->entries++ > 0 ? "," : "") < 0 ||
-        stream_add_json(listing->text, row) < 0)
-        listing->failure = -ENOMEM;
+    listing->failure = stream_add_element(listing->text, row, listing->entries++ == 0);
     return listing->failure == 0;
 }
 

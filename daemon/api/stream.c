@@ -181,6 +181,9 @@ int stream_start(struct request *request, const struct producer *producer, void 
 
     connection_hold(stream->connection, on_close, stream);
     evhttp_send_reply_start(request->http, HTTP_OK, "OK");
+    /* After a request's body evhttp stops reading, and would not see a quiet stream's client go. */
+    bufferevent_enable(stream->socket, EV_READ);
+    bufferevent_set_max_single_write(stream->socket, 2 * STREAM_PIECE_BYTES);
     ignore_end_of_input(stream);
     stream_wake(stream);
     if (ret)

@@ -11,7 +11,7 @@
 #include "daemon/capture/report.h"
 #include "daemon/host/process.h"
 
-/* How long one turn may hold the loop, give or take one site. */
+/* How long one turn may hold the loop, give or take one station. */
 #define SLICE_NS (2 * NS_PER_MS)
 /* Nothing wakes the reader of a ring that fills slowly, or tells that a cgroup is gone. */
 #define TICK_NS (100 * NS_PER_MS)

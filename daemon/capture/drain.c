@@ -18,7 +18,7 @@ bool drain_is_full(const struct drain *drain) {
     return limit > 0 && drain->samples >= limit;
 }
 
-/* A group is read in the order that it was opened in, which is that of the site's counters. */
+/* A group is read in the order that it was opened in, which is that of the station's counters. */
 static bool credit_deltas(struct counter *leader, struct credited_sample *credited) {
     const struct read_values *values = &credited->sample.read;
 
@@ -93,12 +93,12 @@ int drain_run(struct drain *drain, uint64_t until_ns, size_t piece_bytes, struct
 
     if (drain_is_full(drain))
         return 0;
-    if (ARRAY_RESERVE(drain->inputs, drain->input_capacity, rig->site_count) < 0)
+    if (ARRAY_RESERVE(drain->inputs, drain->input_capacity, rig->station_count) < 0)
         return -ENOMEM;
-    for (const struct site *site = rig->sites; site; site = site->next)
-        if (site->ring)
+    for (const struct station *station = rig->stations; station; station = station->next)
+        if (station->ring)
             drain->inputs[count++] =
-                (struct merge_input){.ring = site->ring, .layout = &rig->plan->events[0].layout};
+                (struct merge_input){.ring = station->ring, .layout = &rig->plan->events[0].layout};
 
     drain->piece_bytes = piece_bytes;
     const bool more =

@@ -29,7 +29,7 @@ struct family {
     struct family_settings settings;
     struct pool *pool;
     struct record_layout layout;
-    struct site *rings;
+    struct station *rings;
     struct merge_input *inputs;
     size_t ring_count;
 
@@ -150,17 +150,18 @@ static int watch_forks(struct family *family, struct event_base *base, const str
     if (!family->inputs)
         return error_set_oom(error);
     for (unsigned cpu = 0; cpu < end; cpu++) {
-        struct site *site;
+        struct station *station;
         if (!cpu_set_has(online, cpu))
             continue;
-        const int r = site_open_ring(&site, family->pool, attr, cpu, RING_BYTES, 1, error);
+        const int r = station_open_ring(&station, family->pool, attr, cpu, RING_BYTES, 1, error);
         if (r < 0)
             return r;
-        DL_APPEND(family->rings, site);
+        DL_APPEND(family->rings, station);
         family->inputs[family->ring_count++] =
-            (struct merge_input){.ring = site->ring, .layout = &family->layout};
-        site->watch = event_new(base, site->ring_fd, EV_READ | EV_PERSIST, on_readable, family);
-        if (!site->watch || event_add(site->watch, NULL) < 0)
+            (struct merge_input){.ring = station->ring, .layout = &family->layout};
+        station->watch =
+            event_new(base, station->ring_fd, EV_READ | EV_PERSIST, on_readable, family);
+        if (!station->watch || event_add(station->watch, NULL) < 0)
             return error_set_oom(error);
     }
     return 0;
@@ -210,9 +211,9 @@ int family_new(struct family **ret, struct event_base *base, struct pool *pool,
 void family_free(struct family *family) {
     if (!family)
         return;
-    for (struct site *site = family->rings, *next; site; site = next) {
-        next = site->next;
-        site_close(site, family->pool);
+    for (struct station *station = family->rings, *next; station; station = next) {
+        next = station->next;
+        station_close(station, family->pool);
     }
     HASH_RELEASE_ALL(family->threads, free);
     free(family->inputs);

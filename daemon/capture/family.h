@@ -5,7 +5,7 @@
  * already have them, and only its parent and its time of birth say so. */
 #pragma once
 
-#include "daemon/capture/site.h"
+#include "daemon/capture/station.h"
 
 struct family;
 

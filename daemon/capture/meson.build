@@ -11,8 +11,8 @@ daemon_sources += files(
   'render.c',
   'report.c',
   'rig.c',
-  'site.c',
   'spec.c',
-  'tally.c',
+  'station.c',
+  'sums.c',
 )
 daemon_deps += dependency('threads')

@@ -77,29 +77,29 @@ static void set_counts(json_object *parent, const struct plan *plan, const struc
     }
 }
 
-static void set_tally(json_object *line, const struct rig *rig, const struct tally *tally,
-                      struct report_span span) {
+static void set_sums(json_object *line, const struct rig *rig, const struct sums *sums,
+                     struct report_span span) {
     json_set_seconds(line, "from", span.from_ns);
     json_set_seconds(line, "to", span.to_ns);
-    set_counts(line, rig->plan, tally->totals);
+    set_counts(line, rig->plan, sums->totals);
 
-    json_object *cpus = tally->by_cpu ? json_set_array(line, "cpus") : NULL;
-    for (unsigned cpu = 0; tally->by_cpu && cpu < tally->cpu_count; cpu++) {
+    json_object *cpus = sums->by_cpu ? json_set_array(line, "cpus") : NULL;
+    for (unsigned cpu = 0; sums->by_cpu && cpu < sums->cpu_count; cpu++) {
         if (!cpu_set_has(&rig->cpus, cpu))
             continue;
         json_object *row = json_set_object(cpus, NULL);
         json_set_uint(row, "cpu", cpu);
-        set_counts(row, rig->plan, &tally->by_cpu[cpu * rig->plan->count]);
+        set_counts(row, rig->plan, &sums->by_cpu[cpu * rig->plan->count]);
     }
 }
 
 int report_counts(struct evbuffer *out, struct rig *rig, struct report_span span) {
-    CLEANUP(tally_deinit) struct tally tally = {0};
-    if (rig_tally(rig, TALLY_INTERVAL, &tally) < 0)
+    CLEANUP(sums_deinit) struct sums sums = {0};
+    if (rig_sum(rig, SUMS_INTERVAL, &sums) < 0)
         return -ENOMEM;
 
     CLEANUP(json_object_putp) json_object *line = line_new("counts");
-    set_tally(line, rig, &tally, span);
+    set_sums(line, rig, &sums, span);
     return send_line(out, line);
 }
 
@@ -127,18 +127,17 @@ int report_error(struct evbuffer *out, int code, const struct error *error) {
 }
 
 /* Returns the samples lost. */
-static uint64_t set_events(json_object *line, const struct drain *drain,
-                           const struct tally *tally) {
+static uint64_t set_events(json_object *line, const struct drain *drain, const struct sums *sums) {
     const struct plan *plan = drain->rig->plan;
     json_object *events = json_set_object(line, "events");
     uint64_t lost = drain->rig->counts_lost ? 0 : drain->lost_in_rings;
 
     for (size_t i = 0; i < plan->list.count; i++) {
         json_object *event = json_set_object(events, plan->events[i].key);
-        const uint64_t own_lost = tally->totals[i].lost + drain->events[i].dropped;
+        const uint64_t own_lost = sums->totals[i].lost + drain->events[i].dropped;
 
-        json_set_seconds(event, "enabled_seconds", tally->totals[i].enabled_ns);
-        json_set_seconds(event, "running_seconds", tally->totals[i].running_ns);
+        json_set_seconds(event, "enabled_seconds", sums->totals[i].enabled_ns);
+        json_set_seconds(event, "running_seconds", sums->totals[i].running_ns);
         json_set_uint(event, "samples", drain->events[i].samples);
         if (drain->rig->counts_lost || lost == 0)
             json_set_uint(event, "lost", own_lost);
@@ -155,8 +154,8 @@ static void set_warnings(json_object *line, const struct drain *drain) {
     struct error miss = rig->miss;
     bool damaged = drain->undecoded > 0;
 
-    for (const struct site *site = rig->sites; site; site = site->next)
-        damaged |= site->ring && ring_stats(site->ring)->corrupt > 0;
+    for (const struct station *station = rig->stations; station; station = station->next)
+        damaged |= station->ring && ring_stats(station->ring)->corrupt > 0;
     if (damaged)
         json_set_string(warnings, NULL, "some records could not be decoded, and are missing");
     if (*miss.message) {
@@ -175,16 +174,16 @@ static void set_warnings(json_object *line, const struct drain *drain) {
 int report_summary(struct evbuffer *out, const struct drain *drain, struct report_span span,
                    const char *reason) {
     struct rig *rig = drain->rig;
-    CLEANUP(tally_deinit) struct tally tally = {0};
-    if (rig_tally(rig, TALLY_WHOLE, &tally) < 0)
+    CLEANUP(sums_deinit) struct sums sums = {0};
+    if (rig_sum(rig, SUMS_WHOLE, &sums) < 0)
         return -ENOMEM;
 
     CLEANUP(json_object_putp) json_object *line = line_new("summary");
-    set_tally(line, rig, &tally, span);
+    set_sums(line, rig, &sums, span);
     json_set_string(line, "reason", reason);
     json_set_uint(line, "samples", drain->samples);
-    json_set_uint(line, "lost", set_events(line, drain, &tally));
-    json_set_uint(line, "lost_records", tally.totals[rig->plan->list.count].lost);
+    json_set_uint(line, "lost", set_events(line, drain, &sums));
+    json_set_uint(line, "lost_records", sums.totals[rig->plan->list.count].lost);
     json_set_uint(line, "throttled", drain->throttled);
     if (rig->plan->per_thread) {
         json_set_uint(line, "late_threads", rig->late_threads);

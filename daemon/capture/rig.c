@@ -114,15 +114,15 @@ int rig_prepare(struct rig *rig, struct error *error) {
     return 0;
 }
 
-static void drop_site(struct rig *rig, struct site *site) {
-    for (size_t i = 0; i < site->count; i++)
-        if (rig->by_id && HASH_ADDED(site->counters[i].hh))
-            HASH_DEL(rig->by_id, &site->counters[i]);
-    if (rig->next_to_switch == site)
-        rig->next_to_switch = site->next;
-    DL_DELETE(rig->sites, site);
-    rig->site_count--;
-    site_close(site, rig->pool);
+static void drop_station(struct rig *rig, struct station *station) {
+    for (size_t i = 0; i < station->count; i++)
+        if (rig->by_id && HASH_ADDED(station->counters[i].hh))
+            HASH_DEL(rig->by_id, &station->counters[i]);
+    if (rig->next_to_switch == station)
+        rig->next_to_switch = station->next;
+    DL_DELETE(rig->stations, station);
+    rig->station_count--;
+    station_close(station, rig->pool);
 }
 
 static void forget_family(struct rig *rig) {
@@ -132,83 +132,84 @@ static void forget_family(struct rig *rig) {
 
 void rig_deinit(struct rig *rig) {
     forget_family(rig);
-    while (rig->sites)
-        drop_site(rig, rig->sites);
+    while (rig->stations)
+        drop_station(rig, rig->stations);
     free(MOVE(rig->cpu_rings));
 }
 
 /* libevent reports the hang-up of a thread that has ended as input, and for ever. */
 static void on_ring(evutil_socket_t fd, short what, void *context) {
-    struct site *site = context;
-    const struct rig *rig = site->owner;
+    struct station *station = context;
+    const struct rig *rig = station->owner;
     struct pollfd state = {.fd = fd};
 
     if (poll(&state, 1, 0) > 0) {
-        site->ended = site->tid && (state.revents & POLLHUP);
-        event_del(site->watch);
+        station->ended = station->tid && (state.revents & POLLHUP);
+        event_del(station->watch);
     }
     rig->hooks.on_records(rig->hooks.context);
 }
 
-static int add_site(struct rig *rig, struct site *site, struct error *error) {
+static int add_station(struct rig *rig, struct station *station, struct error *error) {
     bool added = true;
 
-    site->owner = rig;
-    DL_APPEND(rig->sites, site);
-    rig->site_count++;
-    for (struct counter *counter = site->counters; counter < site->counters + site->count;
+    station->owner = rig;
+    DL_APPEND(rig->stations, station);
+    rig->station_count++;
+    for (struct counter *counter = station->counters; counter < station->counters + station->count;
          counter++)
         if (rig->plan->events[counter->event].writes) {
             HASH_ADD(hh, rig->by_id, id, sizeof(counter->id), counter);
             added &= HASH_ADDED(counter->hh);
         }
-    if (site->ring) {
-        site->watch = event_new(rig->base, site->ring_fd, EV_READ | EV_PERSIST, on_ring, site);
-        added &= site->watch && event_add(site->watch, NULL) == 0;
+    if (station->ring) {
+        station->watch =
+            event_new(rig->base, station->ring_fd, EV_READ | EV_PERSIST, on_ring, station);
+        added &= station->watch && event_add(station->watch, NULL) == 0;
     }
     if (added)
         return 0;
-    drop_site(rig, site);
+    drop_station(rig, station);
     return error_set_oom(error);
 }
 
 static int open_cpu(struct rig *rig, unsigned cpu, struct error *error) {
     struct cpu_set only = {0};
-    struct site *site;
+    struct station *station;
     int r;
 
     only.words[cpu / 64] = UINT64_C(1) << (cpu % 64);
-    const struct site_request request = {
+    const struct station_request request = {
         .cgroup_fd = rig->cgroup_fd, .cpus = &only, .ring_bytes = rig->ring_bytes};
     if (rig->cpu_rings)
-        r = site_open_ring(&site, rig->pool, (struct perf_event_attr){.disabled = 1}, cpu,
-                           rig->ring_bytes, 0, error);
+        r = station_open_ring(&station, rig->pool, (struct perf_event_attr){.disabled = 1}, cpu,
+                              rig->ring_bytes, 0, error);
     else
-        r = site_open(&site, rig->pool, rig->plan, &request, error);
+        r = station_open(&station, rig->pool, rig->plan, &request, error);
     if (r < 0)
         return r;
     if (rig->cpu_rings)
-        rig->cpu_rings[cpu] = site;
-    return add_site(rig, site, error);
+        rig->cpu_rings[cpu] = station;
+    return add_station(rig, station, error);
 }
 
 static int open_thread(struct rig *rig, pid_t tid, struct error *error) {
     const struct plan *plan = rig->plan;
     const bool late = rig->threads_tried++ >= family_listed(rig->family);
-    struct site_request request = {
+    struct station_request request = {
         .tid = tid,
         .cpus = is_bound_to_cpus(plan) ? &rig->cpus : NULL,
         .on_exec = plan->spec.on_exec && !rig->armed,
         .cpu_rings = rig->cpu_rings,
     };
-    struct site *site;
+    struct station *station;
 
     if (plan->per_thread)
-        request.ring_bytes =
-            late ? ring_bytes_for(rig, 4 * rig->site_count, LATE_RING_BYTES_MAX) : rig->ring_bytes;
-    int r = site_open(&site, rig->pool, rig->plan, &request, error);
+        request.ring_bytes = late ? ring_bytes_for(rig, 4 * rig->station_count, LATE_RING_BYTES_MAX)
+                                  : rig->ring_bytes;
+    int r = station_open(&station, rig->pool, rig->plan, &request, error);
     if (r >= 0)
-        r = add_site(rig, site, error);
+        r = add_station(rig, station, error);
     if (!rig->armed) {
         rig->threads += r >= 0;
         if (r >= 0)
@@ -217,7 +218,7 @@ static int open_thread(struct rig *rig, pid_t tid, struct error *error) {
     }
 
     if (r >= 0)
-        site_switch(site, true);
+        station_switch(station, true);
     else if (r != -ESRCH)
         rig->miss = *error;
     rig->late_threads += r >= 0;
@@ -230,9 +231,9 @@ static int check_opened(const struct rig *rig, struct error *error) {
 
     if (rig->plan->spec.pid && rig->threads == 0)
         return error_set(error, -ESRCH, "process %d has ended", rig->plan->spec.pid);
-    for (const struct site *site = rig->sites; site; site = site->next)
-        for (size_t i = 0; i < site->count; i++)
-            opened[site->counters[i].event] = true;
+    for (const struct station *station = rig->stations; station; station = station->next)
+        for (size_t i = 0; i < station->count; i++)
+            opened[station->counters[i].event] = true;
     for (size_t i = 0; i < rig->plan->count; i++) {
         const struct planned_event *planned = &rig->plan->events[i];
         if (!opened[i])
@@ -273,7 +274,7 @@ int rig_open(struct rig *rig, uint64_t deadline_ns, struct error *error) {
 
     if (!rig->plan->per_thread)
         forget_family(rig);
-    rig->next_to_switch = rig->plan->spec.on_exec ? NULL : rig->sites;
+    rig->next_to_switch = rig->plan->spec.on_exec ? NULL : rig->stations;
     rig->armed = true;
     return check_opened(rig, error);
 }
@@ -282,10 +283,10 @@ int rig_switch(struct rig *rig, bool on, uint64_t deadline_ns) {
     if (!on && rig->armed) {
         forget_family(rig);
         rig->armed = false;
-        rig->next_to_switch = rig->sites;
+        rig->next_to_switch = rig->stations;
     }
     while (rig->next_to_switch) {
-        site_switch(rig->next_to_switch, on);
+        station_switch(rig->next_to_switch, on);
         rig->next_to_switch = rig->next_to_switch->next;
         if (clock_now_ns(CLOCK_MONOTONIC) >= deadline_ns)
             break;
@@ -294,14 +295,14 @@ int rig_switch(struct rig *rig, bool on, uint64_t deadline_ns) {
 }
 
 void rig_retire(struct rig *rig) {
-    for (struct site *site = rig->sites, *next; site; site = next) {
+    for (struct station *station = rig->stations, *next; station; station = next) {
         const struct perf_event_header *unread;
-        next = site->next;
-        if (!site->ended || ring_peek(site->ring, &unread) != 0)
+        next = station->next;
+        if (!station->ended || ring_peek(station->ring, &unread) != 0)
             continue;
-        site_read(site, rig->plan);
-        tally_add(&rig->retired, rig->plan, site, TALLY_WHOLE);
-        drop_site(rig, site);
+        station_read(station, rig->plan);
+        sums_add(&rig->retired, rig->plan, station, SUMS_WHOLE);
+        drop_station(rig, station);
     }
 }
 
@@ -330,17 +331,17 @@ void rig_randomize(struct rig *rig) {
     }
 }
 
-int rig_tally(struct rig *rig, enum tally_span span, struct tally *ret) {
-    *ret = span == TALLY_WHOLE ? rig->retired : (struct tally){0};
+int rig_sum(struct rig *rig, enum sums_span span, struct sums *ret) {
+    *ret = span == SUMS_WHOLE ? rig->retired : (struct sums){0};
     if (rig->plan->spec.per_cpu) {
         ret->cpu_count = cpu_set_end(&rig->cpus);
         ret->by_cpu = calloc(ret->cpu_count * rig->plan->count, sizeof(*ret->by_cpu));
         if (!ret->by_cpu)
             return -ENOMEM;
     }
-    for (struct site *site = rig->sites; site; site = site->next) {
-        site_read(site, rig->plan);
-        tally_add(ret, rig->plan, site, span);
+    for (struct station *station = rig->stations; station; station = station->next) {
+        station_read(station, rig->plan);
+        sums_add(ret, rig->plan, station, span);
     }
     return 0;
 }

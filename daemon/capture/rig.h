@@ -1,17 +1,17 @@
-/* All the sites of one capture, and which there should be:
+/* All the stations of one capture, and which there should be:
  *
- *     target                 a site for each   its counters go   it writes to
+ *     target                 one station per   its counters go   it writes to
  *     CPUs or a cgroup       CPU               on that CPU       its own ring
  *     a process, counted     thread            anywhere          nothing
  *     a process, sampled     thread            on each CPU       that CPU's ring
  *     a process, per thread  thread, also new  anywhere          its own ring
  *
- * Work on every site is done in slices, which stop at a deadline on CLOCK_MONOTONIC. They return 1
- * while more is left. */
+ * Work on every station is done in slices, which stop at a deadline on CLOCK_MONOTONIC. They return
+ * 1 while more is left. */
 #pragma once
 
 #include "daemon/capture/family.h"
-#include "daemon/capture/tally.h"
+#include "daemon/capture/sums.h"
 
 struct rig_hooks {
     void (*on_records)(void *context); /* a ring wants reading */
@@ -30,16 +30,16 @@ struct rig {
     struct cpu_set cpus;
     uint64_t cpu_incarnations;
     unsigned next_cpu;
-    struct site **cpu_rings;
+    struct station **cpu_rings;
     struct family *family;
     size_t ring_bytes;
 
-    struct site *sites;
-    size_t site_count;
-    struct site *next_to_switch;
+    struct station *stations;
+    size_t station_count;
+    struct station *next_to_switch;
     struct counter *by_id; /* those that write */
     bool armed;
-    struct tally retired; /* of the threads that have ended */
+    struct sums retired; /* of the threads that have ended */
 
     size_t threads_tried;
     size_t threads; /* at the start */
@@ -53,14 +53,14 @@ struct rig {
 int rig_prepare(struct rig *rig, struct error *error);
 void rig_deinit(struct rig *rig);
 
-/* Opens the sites that are missing. Once armed it starts them too, and counts a failure as a missed
- * thread. */
+/* Opens the stations that are missing. Once armed it starts them too, and counts a failure as a
+ * missed thread. */
 int rig_open(struct rig *rig, uint64_t deadline_ns, struct error *error);
 
-/* Starts or stops every site. */
+/* Starts or stops every station. */
 int rig_switch(struct rig *rig, bool on, uint64_t deadline_ns);
 
-/* Closes the sites of ended threads whose rings have been read. */
+/* Closes the stations of ended threads whose rings have been read. */
 void rig_retire(struct rig *rig);
 
 /* The counter that wrote a record, or NULL. */
@@ -70,7 +70,7 @@ struct counter *rig_find(const struct rig *rig, uint64_t id);
 void rig_randomize(struct rig *rig);
 
 /* Reads every counter. Returns 0 or -ENOMEM. */
-int rig_tally(struct rig *rig, enum tally_span span, struct tally *ret);
+int rig_sum(struct rig *rig, enum sums_span span, struct sums *ret);
 
 /* Whether a CPU has come or gone, which its events do not survive. */
 bool rig_saw_hotplug(const struct rig *rig);

@@ -1,10 +1,10 @@
 /* Adds the readings of many counters up to one amount for each event. */
 #pragma once
 
-#include "daemon/capture/site.h"
+#include "daemon/capture/station.h"
 
 struct amount {
-    uint64_t value; /* each site's count, scaled up by itself */
+    uint64_t value; /* each station's count, scaled up by itself */
     uint64_t enabled_ns;
     uint64_t running_ns;
     uint64_t unmeasured_ns; /* enabled where it never ran, so there was nothing to scale */
@@ -16,18 +16,18 @@ struct amount {
 /* Returns false if the count is unknown. */
 bool amount_estimate(const struct amount *amount, uint64_t *ret);
 
-struct tally {
+struct sums {
     struct amount totals[PLAN_EVENTS_MAX];
     struct amount *by_cpu; /* plan->count amounts for each of `cpu_count`; NULL unless per_cpu */
     unsigned cpu_count;
 };
 
-void tally_deinit(struct tally *tally);
+void sums_deinit(struct sums *sums);
 
-enum tally_span {
-    TALLY_WHOLE,
-    TALLY_INTERVAL, /* since the last such tally of this site */
+enum sums_span {
+    SUMS_WHOLE,
+    SUMS_INTERVAL, /* since the last such sum of this station */
 };
 
-void tally_add(struct tally *tally, const struct plan *plan, struct site *site,
-               enum tally_span span);
+void sums_add(struct sums *sums, const struct plan *plan, struct station *station,
+              enum sums_span span);

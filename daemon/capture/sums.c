@@ -1,4 +1,4 @@
-#include "daemon/capture/tally.h"
+#include "daemon/capture/sums.h"
 
 #include <sys/param.h>
 
@@ -12,13 +12,13 @@ bool amount_estimate(const struct amount *amount, uint64_t *ret) {
     return true;
 }
 
-void tally_deinit(struct tally *tally) {
-    free(tally->by_cpu);
+void sums_deinit(struct sums *sums) {
+    free(sums->by_cpu);
 }
 
-static struct reading reading_of(const struct counter *counter, enum tally_span span) {
-    return span == TALLY_WHOLE ? counter->reading
-                               : reading_since(counter->reading, counter->reported);
+static struct reading reading_of(const struct counter *counter, enum sums_span span) {
+    return span == SUMS_WHOLE ? counter->reading
+                              : reading_since(counter->reading, counter->reported);
 }
 
 static void add_times(struct amount *amount, struct reading times) {
@@ -36,46 +36,45 @@ static void add_count(struct amount *amount, const struct counter *counter, uint
 
 /* A thread's counters for one event, one for each CPU or kind of core, take turns: each is enabled
  * all along, and runs while the thread is there. So only their sum can show multiplexing. */
-static void find_times(const struct plan *plan, const struct site *site, enum tally_span span,
+static void find_times(const struct plan *plan, const struct station *station, enum sums_span span,
                        struct reading times[static PLAN_EVENTS_MAX]) {
-    for (size_t i = 0; i < site->count; i++) {
-        const struct reading reading = reading_of(&site->counters[i], span);
-        struct reading *sum = &times[site->counters[i].event];
+    for (size_t i = 0; i < station->count; i++) {
+        const struct reading reading = reading_of(&station->counters[i], span);
+        struct reading *sum = &times[station->counters[i].event];
         sum->enabled_ns = MAX(sum->enabled_ns, reading.enabled_ns);
         sum->running_ns += reading.running_ns;
     }
     for (size_t i = 0; i < plan->count; i++) {
         /* An event of one kind of core does not happen while the thread is on another. */
         const struct event *leader = &plan->events[plan->events[i].event.leader].event;
-        const bool confined = site->tid && (plan->events[i].event.placement_count == 1 ||
-                                            leader->placement_count == 1);
+        const bool confined = station->tid && (plan->events[i].event.placement_count == 1 ||
+                                               leader->placement_count == 1);
         if (!plan->events[i].multiplexed || confined || times[i].running_ns > times[i].enabled_ns)
             times[i].enabled_ns = times[i].running_ns;
     }
 }
 
-void tally_add(struct tally *tally, const struct plan *plan, struct site *site,
-               enum tally_span span) {
+void sums_add(struct sums *sums, const struct plan *plan, struct station *station,
+              enum sums_span span) {
     struct reading times[PLAN_EVENTS_MAX] = {0};
 
-    find_times(plan, site, span, times);
+    find_times(plan, station, span, times);
     for (size_t i = 0; i < plan->count; i++)
-        add_times(&tally->totals[i], times[i]);
+        add_times(&sums->totals[i], times[i]);
 
-    for (struct counter *counter = site->counters; counter < site->counters + site->count;
+    for (struct counter *counter = station->counters; counter < station->counters + station->count;
          counter++) {
         struct reading reading = times[counter->event];
         reading.value = reading_of(counter, span).value;
         const uint64_t value = reading.enabled_ns == 0 ? reading.value : reading_scale(reading);
 
-        add_count(&tally->totals[counter->event], counter, value);
-        if (counter->cpu >= 0 && (unsigned)counter->cpu < tally->cpu_count) {
-            struct amount *own =
-                &tally->by_cpu[(size_t)counter->cpu * plan->count + counter->event];
+        add_count(&sums->totals[counter->event], counter, value);
+        if (counter->cpu >= 0 && (unsigned)counter->cpu < sums->cpu_count) {
+            struct amount *own = &sums->by_cpu[(size_t)counter->cpu * plan->count + counter->event];
             add_count(own, counter, value);
             add_times(own, reading);
         }
-        if (span == TALLY_INTERVAL)
+        if (span == SUMS_INTERVAL)
             counter->reported = counter->reading;
     }
 }

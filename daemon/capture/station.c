@@ -1,4 +1,4 @@
-#include "daemon/capture/site.h"
+#include "daemon/capture/station.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -10,76 +10,77 @@
 #define WAKEUP_BYTES_MAX ((size_t)128 << 10)
 
 struct opening {
-    struct site *site;
+    struct station *station;
     struct pool *pool;
     struct plan *plan;
-    const struct site_request *request;
+    const struct station_request *request;
     struct error *error;
 };
 
 static void destroy(struct lease *lease) {
-    struct site *site = (struct site *)lease;
+    struct station *station = (struct station *)lease;
 
-    ring_free(site->ring);
-    if (site->owns_ring_fd)
-        close(site->ring_fd);
+    ring_free(station->ring);
+    if (station->owns_ring_fd)
+        close(station->ring_fd);
     /* Members first: closing a leader turns each of its members into an event of its own. */
-    while (site->count > 0)
-        close(site->counters[--site->count].fd);
-    free(site);
+    while (station->count > 0)
+        close(station->counters[--station->count].fd);
+    free(station);
 }
 
-static struct site *site_new(pid_t tid, size_t counters_max) {
-    struct site *site = calloc(1, sizeof(*site) + counters_max * sizeof(*site->counters));
+static struct station *station_new(pid_t tid, size_t counters_max) {
+    struct station *station =
+        calloc(1, sizeof(*station) + counters_max * sizeof(*station->counters));
 
-    if (site) {
-        site->lease.destroy = destroy;
-        site->tid = tid;
-        site->ring_fd = -1;
+    if (station) {
+        station->lease.destroy = destroy;
+        station->tid = tid;
+        station->ring_fd = -1;
     }
-    return site;
+    return station;
 }
 
-void site_close(struct site *site, struct pool *pool) {
-    if (!site)
+void station_close(struct station *station, struct pool *pool) {
+    if (!station)
         return;
-    if (site->watch)
-        event_free(site->watch);
-    pool_return(pool, &site->lease);
+    if (station->watch)
+        event_free(station->watch);
+    pool_return(pool, &station->lease);
 }
 
 static uint32_t wakeup_bytes_for(size_t ring_bytes) {
     return (uint32_t)MIN(ring_bytes / 4, WAKEUP_BYTES_MAX);
 }
 
-static int map_ring(struct site *site, struct pool *pool, int fd, size_t bytes,
+static int map_ring(struct station *station, struct pool *pool, int fd, size_t bytes,
                     struct error *error) {
-    int r = pool_take(pool, &site->lease, 0, bytes, error);
+    int r = pool_take(pool, &station->lease, 0, bytes, error);
     if (r < 0)
         return r;
-    r = ring_new(&site->ring, fd, bytes);
+    r = ring_new(&station->ring, fd, bytes);
     if (r < 0)
         return perf_explain_mmap(error, r);
-    site->ring_fd = fd;
+    station->ring_fd = fd;
     return 0;
 }
 
 static int connect_output(const struct opening *opening, struct counter *counter) {
-    const struct site_request *request = opening->request;
-    struct site *site = opening->site;
+    const struct station_request *request = opening->request;
+    struct station *station = opening->station;
 
     if (ioctl(counter->fd, PERF_EVENT_IOC_ID, &counter->id) < 0)
         return perf_explain_mmap(opening->error, -errno);
-    if (request->ring_bytes && !site->ring)
-        return map_ring(site, opening->pool, counter->fd, request->ring_bytes, opening->error);
+    if (request->ring_bytes && !station->ring)
+        return map_ring(station, opening->pool, counter->fd, request->ring_bytes, opening->error);
 
-    const struct site *owner = site->ring ? site : request->cpu_rings[counter->cpu];
+    const struct station *owner = station->ring ? station : request->cpu_rings[counter->cpu];
     if (ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner->ring_fd) < 0)
         return perf_explain_mmap(opening->error, -errno);
     return 0;
 }
 
-static int open_attr(const struct site_request *request, struct perf_event_attr *attr, int cpu,
+static int open_attr(const struct station_request *request, struct perf_event_attr *attr, int cpu,
                      int group_fd) {
     if (request->tid)
         return perf_open(attr, request->tid, cpu, group_fd, 0);
@@ -91,11 +92,11 @@ static int open_attr(const struct site_request *request, struct perf_event_attr 
 static int open_counter(const struct opening *opening, size_t index, int cpu, int like_cpu,
                         int group_fd) {
     struct planned_event *planned = &opening->plan->events[index];
-    const struct site_request *request = opening->request;
-    struct site *site = opening->site;
+    const struct station_request *request = opening->request;
+    struct station *station = opening->station;
     struct perf_event_attr attr;
 
-    int r = pool_take(opening->pool, &site->lease, 1, 0, opening->error);
+    int r = pool_take(opening->pool, &station->lease, 1, 0, opening->error);
     if (r < 0)
         return r;
     event_attr_for_cpu(&planned->event, like_cpu, &attr);
@@ -113,7 +114,7 @@ static int open_counter(const struct opening *opening, size_t index, int cpu, in
         return error_prefix(opening->error, perf_explain(opening->error, fd, &attr), "%s",
                             planned->key);
 
-    struct counter *counter = &site->counters[site->count++];
+    struct counter *counter = &station->counters[station->count++];
     *counter = (struct counter){
         .fd = fd, .cpu = cpu, .event = (unsigned)index, .leads = group_fd < 0, .group_size = 1};
     r = planned->writes ? connect_output(opening, counter) : 0;
@@ -122,7 +123,7 @@ static int open_counter(const struct opening *opening, size_t index, int cpu, in
 
 static int open_group(const struct opening *opening, size_t first, size_t end, int cpu,
                       int like_cpu) {
-    struct counter *leader = &opening->site->counters[opening->site->count];
+    struct counter *leader = &opening->station->counters[opening->station->count];
     int group_fd = -1;
 
     for (size_t i = first; i < end; i++) {
@@ -183,54 +184,55 @@ static size_t copies_max(const struct plan *plan, const struct cpu_set *cpus) {
     return MAX(copies, 1);
 }
 
-int site_open(struct site **ret, struct pool *pool, struct plan *plan,
-              const struct site_request *request, struct error *error) {
-    struct site *site = site_new(request->tid, plan->count * copies_max(plan, request->cpus));
-    if (!site)
+int station_open(struct station **ret, struct pool *pool, struct plan *plan,
+                 const struct station_request *request, struct error *error) {
+    struct station *station =
+        station_new(request->tid, plan->count * copies_max(plan, request->cpus));
+    if (!station)
         return error_set_oom(error);
 
-    const int r = open_groups(&(struct opening){site, pool, plan, request, error});
+    const int r = open_groups(&(struct opening){station, pool, plan, request, error});
     if (r < 0) {
-        site_close(site, pool);
+        station_close(station, pool);
         return r;
     }
-    *ret = site;
+    *ret = station;
     return 0;
 }
 
-int site_open_ring(struct site **ret, struct pool *pool, struct perf_event_attr attr, unsigned cpu,
-                   size_t ring_bytes, uint32_t wakeup_bytes, struct error *error) {
-    struct site *site = site_new(0, 0);
-    if (!site)
+int station_open_ring(struct station **ret, struct pool *pool, struct perf_event_attr attr,
+                      unsigned cpu, size_t ring_bytes, uint32_t wakeup_bytes, struct error *error) {
+    struct station *station = station_new(0, 0);
+    if (!station)
         return error_set_oom(error);
 
     attr.type = PERF_TYPE_SOFTWARE;
     attr.config = PERF_COUNT_SW_DUMMY;
     attr.watermark = 1;
     attr.wakeup_watermark = wakeup_bytes ? wakeup_bytes : wakeup_bytes_for(ring_bytes);
-    int r = pool_take(pool, &site->lease, 1, 0, error);
+    int r = pool_take(pool, &station->lease, 1, 0, error);
     if (r >= 0) {
-        site->ring_fd = perf_open(&attr, -1, (int)cpu, -1, 0);
-        site->owns_ring_fd = site->ring_fd >= 0;
-        r = site->owns_ring_fd ? map_ring(site, pool, site->ring_fd, ring_bytes, error)
-                               : perf_explain(error, site->ring_fd, &attr);
+        station->ring_fd = perf_open(&attr, -1, (int)cpu, -1, 0);
+        station->owns_ring_fd = station->ring_fd >= 0;
+        r = station->owns_ring_fd ? map_ring(station, pool, station->ring_fd, ring_bytes, error)
+                                  : perf_explain(error, station->ring_fd, &attr);
     }
     if (r < 0) {
-        site_close(site, pool);
+        station_close(station, pool);
         return r;
     }
-    *ret = site;
+    *ret = station;
     return 0;
 }
 
-void site_switch(const struct site *site, bool on) {
-    for (size_t i = 0; i < site->count; i++)
-        if (site->counters[i].leads)
-            ioctl(site->counters[i].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+void station_switch(const struct station *station, bool on) {
+    for (size_t i = 0; i < station->count; i++)
+        if (station->counters[i].leads)
+            ioctl(station->counters[i].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void site_read(struct site *site, const struct plan *plan) {
-    for (struct counter *counter = site->counters; counter < site->counters + site->count;
+void station_read(struct station *station, const struct plan *plan) {
+    for (struct counter *counter = station->counters; counter < station->counters + station->count;
          counter++) {
         uint64_t buffer[3 + 2 * EVENT_LIST_MAX];
         struct read_values values;

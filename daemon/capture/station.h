@@ -14,11 +14,11 @@ struct counter {
     int cpu;        /* -1 for any */
     unsigned event; /* its place in the plan */
     bool leads;
-    unsigned group_size; /* itself, and for a leader the members that follow it in the site */
+    unsigned group_size; /* itself, and for a leader the members that follow it in the station */
     bool failed;         /* it was pinned and did not fit, so its count is unknown */
     uint64_t id;
 
-    struct reading reading;  /* at the last site_read() */
+    struct reading reading;  /* at the last station_read() */
     struct reading reported; /* at the end of the last interval */
     uint64_t lost;
 
@@ -27,44 +27,44 @@ struct counter {
     UT_hash_handle hh;
 };
 
-struct site {
+struct station {
     struct lease lease;
     pid_t tid; /* 0 for a CPU */
     struct ring *ring;
     int ring_fd;
     bool owns_ring_fd;
     void *owner;
-    struct event *watch; /* set by its owner, and freed with the site */
+    struct event *watch; /* set by its owner, and freed with the station */
     bool ended;          /* its thread is gone */
-    struct site *prev, *next;
+    struct station *prev, *next;
     size_t count;
     struct counter counters[];
 };
 
-struct site_request {
+struct station_request {
     pid_t tid;     /* or 0, and then... */
     int cgroup_fd; /* ...this cgroup, or with -1 every task */
     const struct cpu_set
         *cpus; /* each gets its own counters; NULL for one set that goes anywhere */
     bool on_exec;
-    size_t ring_bytes;             /* for a ring of its own, or else... */
-    struct site *const *cpu_rings; /* ...it writes to these, by CPU, if it writes at all */
+    size_t ring_bytes;                /* for a ring of its own, or else... */
+    struct station *const *cpu_rings; /* ...it writes to these, by CPU, if it writes at all */
 };
 
 /* Opens the plan's events, disabled. Lowers the precision of a :P event in the plan to what works.
  * Returns -ESRCH if the thread is gone. */
-int site_open(struct site **ret, struct pool *pool, struct plan *plan,
-              const struct site_request *request, struct error *error);
+int station_open(struct station **ret, struct pool *pool, struct plan *plan,
+                 const struct station_request *request, struct error *error);
 
-/* A site with only a ring on `cpu`, held by a dummy event with the side-band flags of `attr`. Its
- * reader is woken for every `wakeup_bytes`, or with 0 as for any other ring. */
-int site_open_ring(struct site **ret, struct pool *pool, struct perf_event_attr attr, unsigned cpu,
-                   size_t ring_bytes, uint32_t wakeup_bytes, struct error *error);
+/* A station with only a ring on `cpu`, held by a dummy event with the side-band flags of `attr`.
+ * Its reader is woken for every `wakeup_bytes`, or with 0 as for any other ring. */
+int station_open_ring(struct station **ret, struct pool *pool, struct perf_event_attr attr,
+                      unsigned cpu, size_t ring_bytes, uint32_t wakeup_bytes, struct error *error);
 
 /* Accepts NULL. The closing happens later. */
-void site_close(struct site *site, struct pool *pool);
+void station_close(struct station *station, struct pool *pool);
 
-void site_switch(const struct site *site, bool on);
+void station_switch(const struct station *station, bool on);
 
 /* Brings each counter's reading and loss up to date. */
-void site_read(struct site *site, const struct plan *plan);
+void station_read(struct station *station, const struct plan *plan);
