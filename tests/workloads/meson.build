@@ -7,3 +7,21 @@ foreach name : ['actor', 'crowd', 'pingpong']
     override_options: ['b_sanitize=none'],
   )
 endforeach
+
+# Libraries for LD_PRELOAD.
+foreach name : ['wall-clock']
+  shared_module(name, name + '.c', name_prefix: '', override_options: ['b_sanitize=none'])
+endforeach
+
+# At a fixed address, so that the twin has other names in the same places.
+foreach name, flags : {'split': [], 'split-twin': ['-DTWIN']}
+  executable(
+    name,
+    'split.c',
+    c_args: ['-fomit-frame-pointer', flags],
+    link_args: ['-no-pie', '-Wl,--build-id'],
+    dependencies: dependency('threads'),
+    include_directories: root_include,
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
+endforeach
