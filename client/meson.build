@@ -1,5 +1,7 @@
+subdir('profile')
+
 # Everything but main.c is one archive, so the tests link the code that ships.
-client_deps = [common_dep, dependency('libevent', include_type: 'system')]
+client_deps = [common_dep, dependency('libevent', include_type: 'system'), dependency('zlib')]
 client_lib = static_library(
   'client',
   files(
@@ -31,6 +33,7 @@ client_lib = static_library(
     'tree.c',
     'verbs.c',
   ),
+  profile_sources,
   dependencies: client_deps,
 )
 client_dep = declare_dependency(link_with: client_lib, dependencies: client_deps)

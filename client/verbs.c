@@ -1,5 +1,5 @@
 #include "client/verbs.h"
 
 const struct verb *const verbs[] = {
-    &verb_top, &verb_status, &verb_stat, &verb_record, &verb_events, NULL,
+    &verb_top, &verb_status, &verb_profile, &verb_stat, &verb_record, &verb_events, NULL,
 };

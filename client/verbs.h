@@ -4,6 +4,7 @@
 #include "client/options.h"
 
 extern const struct verb verb_events;
+extern const struct verb verb_profile;
 extern const struct verb verb_record;
 extern const struct verb verb_stat;
 extern const struct verb verb_status;

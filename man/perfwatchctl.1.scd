@@ -117,6 +117,64 @@ events that are counted, the events and cgroups that are not and why, the
 sampler, lost and throttled records, how far back history reaches, and the
 daemon's own CPU time, memory and descriptors.
 
+# PROFILE
+
+*perfwatchctl profile* shows where CPU time went, from the stacks that the daemon
+samples all the time. The processes may have ended. A frame without a name is
+called _object_*+0x*_offset_.
+
+*--cgroup* _name_, *--cgroup-of* _pid_
+	This cgroup and its descendants; by default the whole machine.
+
+*--since* _time_, *--until* _time_
+	The span; by default the last five minutes.
+
+*--baseline* _time_*..*_time_
+	Compare with this other span, such as _20m..10m_ or _14:00..14:05_. CPU use is
+	compared as a rate, so the spans may differ in length. Only text and html can
+	show it.
+
+*--format* *text*|*html*|*folded*|*pprof*|*json*
+	Without it the suffix of *-o* decides: _.html_, _.folded_, _.pprof_ or _.pb.gz_,
+	_.json_, and otherwise text. *perfwatch-api*(7) describes the last three. pprof
+	is never written to a terminal.
+
+*-o*, *--output* _file_
+	Write to _file_, which keeps its contents unless the whole profile arrived.
+
+*--sort* *self*|*total*
+	What the text ranks and compares functions by. The default is *self*.
+
+*--limit* _n_
+	Show _n_ rows of each table. The default is 15 on a terminal, and otherwise all.
+
+Notes say if there were no samples, how far back profiles reach if the span starts
+before that, how many stacks are cut short, and how many records were lost. With
+html, folded and pprof they go to standard error.
+
+## Columns
+
+*SELF%*, *TOTAL%*
+	The share of samples taken in the function itself, and in it or anything that it
+	calls. A recursive function counts once in a sample.
+
+*SAMPLES*
+	The number behind the column that *--sort* names.
+
+*CHANGE*, *BASELINE*, *CURRENT*
+	The function's CPU use in each span, and the difference. 100 is one whole CPU.
+	*~* marks a change within two standard deviations of chance.
+
+## The flame graph
+
+The HTML file needs no network. Callers are above what they call, a frame's width
+is its share of samples, and neighbours are in order of name, not of time. Click a
+frame to zoom, press */* to search for text or a _/regex/_ in any letter case, and
+*Esc* to reset. The matched share counts each sample once.
+
+With *--baseline*, red frames grew and blue ones shrank, callees included. What
+vanished has no width; set the widths to the baseline to see it.
+
 # CAPTURES
 
 *stat* and *record* ask the daemon for a capture; *perfwatch-captures*(7) has its

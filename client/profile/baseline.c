@@ -1,0 +1,78 @@
+#include "client/profile/baseline.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "client/profile/export.h"
+#include "client/request.h"
+#include "common/parse.h"
+
+#define SEPARATOR ".."
+
+struct range {
+    char *from, *to;
+};
+
+static void range_deinit(struct range *range) {
+    free(range->from);
+    free(range->to);
+}
+
+static int range_split(struct range *range, const char *text, struct error *error) {
+    const char *separator = strstr(text, SEPARATOR);
+
+    if (!separator || skip_spaces(text) == separator ||
+        !*skip_spaces(separator + strlen(SEPARATOR)))
+        return error_set(error, -EINVAL,
+                         "'%.64s' is not a span; give two times, as in 20m..10m or 14:00..14:05",
+                         text);
+    range->from = strndup(text, (size_t)(separator - text));
+    range->to = strdup(separator + strlen(SEPARATOR));
+    return range->from && range->to ? 0 : error_set_oom(error);
+}
+
+/* Each end is read as --since and --until are. */
+static int prepare_baseline(const char *typed, char **ret, struct error *error) {
+    CLEANUP(range_deinit) struct range range = {0};
+    CLEANUP(range_deinit) struct range resolved = {0};
+    char *joined;
+
+    int r = range_split(&range, typed, error);
+    if (r == 0)
+        r = flag_since.prepare(range.from, &resolved.from, error);
+    if (r == 0)
+        r = flag_until.prepare(range.to, &resolved.to, error);
+    if (r < 0)
+        return r;
+    if (asprintf(&joined, "%s" SEPARATOR "%s", resolved.from ? resolved.from : range.from,
+                 resolved.to ? resolved.to : range.to) < 0)
+        return error_set_oom(error);
+    *ret = joined;
+    return 0;
+}
+
+const struct flag flag_baseline = {
+    .name = "baseline",
+    .value_name = "TIME..TIME",
+    .help = "Show what grew and shrank since this other span, such as 20m..10m",
+    .prepare = prepare_baseline,
+};
+
+int baseline_fetch(const struct options *options, const char *cgroup, json_object **ret,
+                   struct error *error) {
+    CLEANUP(range_deinit) struct range range = {0};
+    CLEANUP(request_deinit) struct request request = {0};
+
+    int r = range_split(&range, options_get(options, &flag_baseline), error);
+    if (r == 0)
+        r = request_init_bare(&request, options, PROFILE_ROUTE, error);
+    if (r == 0)
+        r = request_add_parameter(&request, "cgroup", cgroup, error);
+    if (r == 0)
+        r = request_add_parameter(&request, "since", range.from, error);
+    if (r == 0)
+        r = request_add_parameter(&request, "until", range.to, error);
+    if (r == 0)
+        r = request_fetch_json(&request, ret, error);
+    return r < 0 ? error_prefix(error, r, "--baseline") : 0;
+}

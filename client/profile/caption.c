@@ -1,0 +1,72 @@
+#include "client/profile/caption.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "client/figure.h"
+#include "client/layout.h"
+
+#define BASELINE_LABEL "Baseline: "
+
+static const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+static void print_span(const struct profile_span *span, const char *label, FILE *out,
+                       size_t width) {
+    char cpu[128] = "";
+
+    if (span->samples > 0 && !isnan(span->sample_hz))
+        snprintf(cpu, sizeof(cpu), " at %s Hz, %s%% of one CPU", figure_whole(span->sample_hz).text,
+                 figure_percent(profile_span_cpus(span, span->samples)).text);
+    layout_item(out, width, strlen(label), label, "%s to %s (%s): %s sample%s%s",
+                figure_time(span->from).text, figure_time(span->to).text,
+                figure_duration(span->to - span->from).text, figure_count(span->samples).text,
+                plural(span->samples), cpu);
+}
+
+void caption_print_spans(const struct profile *profile, FILE *out, size_t width) {
+    print_span(&profile->spans[SIDE_CURRENT], profile->has_baseline ? "Current:  " : "", out,
+               width);
+    if (profile->has_baseline)
+        print_span(&profile->spans[SIDE_BASELINE], BASELINE_LABEL, out, width);
+}
+
+static void print_caveats(const struct profile_span *span, const char *label, FILE *out,
+                          size_t width) {
+    const size_t indent = strlen(label);
+
+    if (span->samples == 0) {
+        const char *note = span->note && *span->note ? span->note : "no samples";
+        layout_item(out, width, indent, label, "%c%s.", toupper((unsigned char)*note), note + 1);
+    }
+    if (span->from <= span->history_from)
+        layout_item(out, width, indent, label, "Profiles reach back only to %s.",
+                    figure_time(span->history_from).text);
+    if (span->cut_short_samples > 0)
+        layout_item(out, width, indent, label,
+                    "Stacks cut short: %s of %s (%s%%); their outer callers' totals are too low.",
+                    figure_count(span->cut_short_samples).text, figure_count(span->samples).text,
+                    figure_percent((double)span->cut_short_samples / (double)span->samples).text);
+    if (span->lost_records > 0)
+        layout_item(out, width, indent, label, "Lost records: %s; figures may be too low.",
+                    figure_count(span->lost_records).text);
+}
+
+void caption_print_caveats(const struct profile *profile, FILE *out, size_t width) {
+    const struct profile_span *current = &profile->spans[SIDE_CURRENT];
+    const struct profile_span *baseline = &profile->spans[SIDE_BASELINE];
+
+    print_caveats(current, "", out, width);
+    if (!profile->has_baseline)
+        return;
+    print_caveats(baseline, BASELINE_LABEL, out, width);
+
+    const double overlap = fmin(current->to, baseline->to) - fmax(current->from, baseline->from);
+    if (overlap > 0)
+        layout_paragraph(out, width,
+                         "The spans overlap by %s, which hides changes; move --since or "
+                         "--baseline.",
+                         figure_duration(overlap).text);
+}

@@ -1,0 +1,8 @@
+/* A profile as one HTML file that needs nothing else: flame-graph.html, with its style sheet, its
+ * script and the profile put inside. */
+#pragma once
+
+#include "client/output.h"
+#include "client/profile/model.h"
+
+int flame_graph_render(const struct profile *profile, struct page *page, struct error *error);

@@ -1,0 +1,68 @@
+/* A reply of /v1/profile, and perhaps that of a baseline, with their functions matched up.
+ *
+ * A function is a name in an object. Two builds of one library therefore compare, and so do a
+ * profile from before an upgrade and one from after. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/error.h"
+#include "common/json.h"
+
+enum profile_side { SIDE_CURRENT, SIDE_BASELINE, SIDE_COUNT };
+
+/* What a reply says beside its stacks. Times are Unix seconds. */
+struct profile_span {
+    const char *cgroup;
+    double from, to;
+    double history_from;
+    double sample_hz; /* NaN while the sampler is off */
+    uint64_t samples;
+    uint64_t cut_short_samples;
+    uint64_t lost_records;
+    const char *note; /* why there are no samples, or NULL */
+};
+
+/* A process name counts as the outermost function of its stacks. */
+struct profile_function {
+    const char *name;
+    const char *object; /* "" for a process or a marker such as [cut short] */
+    bool is_process;
+    uint64_t self[SIDE_COUNT];  /* samples in which it is innermost */
+    uint64_t total[SIDE_COUNT]; /* samples that hold it, however many times */
+};
+
+struct profile_stack {
+    uint32_t *functions; /* indices, outermost first */
+    size_t depth;
+    uint64_t samples;
+    enum profile_side side;
+};
+
+/* Starts zeroed. Its strings are borrowed from the replies. */
+struct profile {
+    struct profile_span spans[SIDE_COUNT];
+    bool has_baseline;
+    struct profile_function *functions; /* processes first, then by name */
+    size_t function_count;
+    struct profile_stack *stacks; /* by their functions, so those with the same callers adjoin */
+    size_t stack_count;
+};
+
+/* `baseline` may be NULL. Both return 0, or -EREMOTEIO for a reply that is no profile. */
+int profile_init(struct profile *profile, const json_object *current, const json_object *baseline,
+                 struct error *error);
+int profile_span_read(struct profile_span *span, const json_object *reply, struct error *error);
+
+void profile_deinit(struct profile *profile);
+
+/* How many outer functions two stacks have in common. */
+size_t profile_stack_shared_depth(const struct profile_stack *a, const struct profile_stack *b);
+
+/* Samples a second, which spans of different lengths can be compared by. */
+double profile_span_rate(const struct profile_span *span, uint64_t samples);
+
+/* The CPUs that so many samples kept busy, on average; NaN if unknown. */
+double profile_span_cpus(const struct profile_span *span, uint64_t samples);
