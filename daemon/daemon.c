@@ -13,10 +13,9 @@
 #include "daemon/capture/capture.h"
 #include "daemon/host/process.h"
 #include "daemon/listener.h"
+#include "daemon/loop.h"
 #include "daemon/store/tiers.h"
 
-/* The tick has the first, and everything else gets the middle one by default. */
-#define LOOP_PRIORITIES 3
 #define TICKS_BETWEEN_TRIMS 10
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -152,24 +151,9 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context) {
     sd_notify(false, "WATCHDOG=1");
 }
 
-static void log_libevent(int severity, const char *message) {
-    log_full(severity >= EVENT_LOG_WARN ? LOG_WARNING : LOG_DEBUG, 0, "libevent: %s", message);
-}
-
 static int make_loop(struct daemon *daemon) {
-    /* After this long the loop looks for a due tick, however much else is ready. */
-    static const struct timeval turn_max = {.tv_usec = 2000};
-    struct event_config *settings = event_config_new();
-    if (!settings)
-        return -ENOMEM;
-
-    event_set_log_callback(log_libevent);
-    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK |
-                                        EVENT_BASE_FLAG_IGNORE_ENV);
-    event_config_set_max_dispatch_interval(settings, &turn_max, -1, 1);
-    daemon->base = event_base_new_with_config(settings);
-    event_config_free(settings);
-    if (!daemon->base || event_base_priority_init(daemon->base, LOOP_PRIORITIES) < 0)
+    daemon->base = loop_new();
+    if (!daemon->base)
         return -ENOMEM;
 
     for (size_t i = 0; i < ARRAY_SIZE(handled_signals); i++) {

@@ -1,6 +1,6 @@
 # Each folder adds its files and libraries. Everything but main.c is one archive, so the tests link
 # the code that ships.
-daemon_sources = files('config-keys.c', 'config.c', 'daemon.c', 'listener.c')
+daemon_sources = files('config-keys.c', 'config.c', 'daemon.c', 'listener.c', 'loop.c')
 daemon_deps = [
   common_dep,
   dependency('inih'),

@@ -84,6 +84,10 @@ cgroup).
 :  minor plus major
 |  major_faults
 :  those that waited for I/O
+|  throttled_seconds
+:  time that a CPU limit held it back, on each CPU, as in cpu.stat; part of its wait
+|  wait_p50_seconds, wait_p99_seconds
+:  the median and 99th percentile of single waits, from a histogram with two buckets for each doubling; null without waits
 |  cycles, instructions, cache_misses, branch_misses
 :  from hardware counters
 
@@ -92,6 +96,47 @@ hottest, with *pid*, *comm*, *cgroup* and *samples*, and *functions* the 20
 hottest by their own samples, with *name*, *object* and *samples*; *samples* and
 *sample_hz* beside them give the whole. *lost_records* were lost in the span, and in
 *gap_seconds* of it the daemon or the machine stood still.
+
+## GET /v1/series
+
+Parameters: *cgroup* or *cgroup_of*, *metric* (one of the above; CPU time by
+default), *since* (10m), *until* and *step* (whole seconds; by default the finest
+that is kept, up to 1,500 points).
+
+*points*, oldest first, have *from*, *to* and *value*. Steps are aligned to the
+clock. Where history no longer has steps that fine, a point is wider. Where the
+daemon or the machine stood still, *value* is null, or covers all but the point's
+*gap_seconds*. The reply also has *cgroup*, *metric*, *step_seconds* and
+*unavailable*.
+
+## GET /v1/why
+
+Parameters: *cgroup* or *cgroup_of*, *since* (1m) and *until*.
+
+*summary* is one sentence that ends in *next_command*. *causes* splits
+*wait_seconds*, largest first, each with its *share* and *seconds*. It is empty
+where the cgroup hardly waited, or where the engine cannot know.
+
+[[ *kind*
+:[ *While the cgroup waited*
+|  neighbour
+:  the tasks of the given cgroup had the CPU
+|  self
+:  its own threads, or those of its descendants, had it
+|  throttled
+:  a CPU limit held it back; limit is the path of the main one
+|  wakeup
+:  the CPU was idle and had yet to wake
+|  others
+:  neighbours too small or too long gone to be named had it
+
+*neighbour_process* is the hottest process of the main neighbour. *changes* lists
+up to five figures, or *ipc*, that differ by a fifth or more from the span
+*before*, each with its *metric*, its *value*, and its amount *before*, scaled to the
+same length of time. *pressure* has *some_seconds* and *full_seconds* of stall for
+*cpu*, *memory* and *io*. Each is null where it is unknown, with the reason in
+*unavailable*. The reply also has *cpu_seconds*, *throttled_seconds*, the two
+percentiles, *gap_seconds* and *lost_records*.
 
 ## GET /v1/profile
 
@@ -119,7 +164,8 @@ whose callers could not all be found starts with the frame *[cut short]*.
 
 *version*; *engine*, and in *engine_note* why *auto* fell back; *hierarchy*;
 *cpus*; *cgroups*, *removed_cgroups*, and *folded_cgroups*, which are past a limit
-and counted as part of an ancestor; *lost_records* and *throttled_records*; the
+and counted as part of an ancestor; *lost_records*, *throttled_records*,
+and *missed_switches*, at which the kernel skipped the hook; the
 *state* and *reason* of each of the *events*; the *sampler*; the cgroups that are
 *uncounted*; the cost of the *daemon*; and how far back *history* and *profiles* reach.
 
@@ -127,10 +173,12 @@ and counted as part of an ancestor; *lost_records* and *throttled_records*; the
 
 Prometheus text, gzipped for a client that accepts that. Each cgroup has one
 series, with the label *cgroup*, in each of
-*perfwatch_cgroup\_*{*cpu_seconds*,*wait_seconds*,*context_switches*,*cpu_migrations*,*page_faults*,*major_faults*}*\_total*,
+*perfwatch_cgroup\_*{*cpu_seconds*,*wait_seconds*,*context_switches*,*cpu_migrations*,*page_faults*,*major_faults*,*throttled_seconds*}*\_total*,
 and one for each *event* in *perfwatch_cgroup_events_total*. They count from the
 daemon's start and never fall. An unknown value has no series. A removed cgroup
-keeps its final totals for five minutes.
+keeps its final totals for five minutes. The gauges
+*perfwatch_cgroup_wait_p50_seconds* and *perfwatch_cgroup_wait_p99_seconds* cover
+the last minute.
 
 # SEE ALSO
 

@@ -15,7 +15,7 @@ matter, and *-* and *\_* in a key are the same. An unknown key, or one that is
 set twice, is an error.
 
 Check a file with *perfwatchd --check-config*, and apply it with *systemctl
-reload perfwatchd*. Changing *socket* or *hierarchy* takes a restart.
+reload perfwatchd*. Changing *socket*, *hierarchy* or the steps of history takes a restart.
 
 # [daemon]
 
@@ -70,6 +70,19 @@ reload perfwatchd*. Changing *socket* or *hierarchy* takes a restart.
 	The *perf* engine's budget; the default is 16384, or less under a low limit on
 	open files. A cgroup takes five, plus one for each event, on each CPU. Those
 	that do not fit are reported as unknown, and *perfwatchctl status* names them.
+
+# [history]
+
+*tiers* = _step_ *for* _duration_, ...
+	Up to five tiers; the default is *1s for 10m, 10s for 2h, 1m for 24h*. The first
+	step is 1 s, and each further one a multiple of the one before. Where the last
+	tier has 300 steps or more, the daemon adds one with 30 times its step, to answer
+	for long spans quickly.
+
+*memory* = _size_
+	The budget for history; the default is *64M*. When it is reached, the oldest steps
+	of the finest tier go first. *perfwatchctl status* says how far back each tier
+	reaches.
 
 # [profiles]
 

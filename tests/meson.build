@@ -1,4 +1,5 @@
 cmocka = dependency('cmocka')
 
+subdir('bench')
 subdir('unit')
 subdir('workloads')

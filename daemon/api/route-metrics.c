@@ -50,6 +50,8 @@ static int write_health(const struct api *api, struct evbuffer *out) {
          store->lost_records, true},
         {"perfwatch_throttled_records_total", "Times that the kernel throttled the sampler.",
          status.throttled_records, true},
+        {"perfwatch_missed_switches_total",
+         "Context switches at which the kernel skipped the hook.", status.missed_switches, true},
         {"perfwatch_tick_delay_seconds", "How late the last tick was.", status.tick_delay_ns, true},
         {"perfwatch_cgroups", "Living cgroups.", store->tree.living_count, true},
         {"perfwatch_history_bytes", "Memory that history takes.",

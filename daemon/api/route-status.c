@@ -109,6 +109,7 @@ static int serve(struct request *request) {
     json_set_uint(reply, "folded_cgroups", status.folded_cgroups);
     json_set_uint(reply, "lost_records", store->lost_records);
     json_set_uint(reply, "throttled_records", status.throttled_records);
+    json_set_uint(reply, "missed_switches", status.missed_switches);
     describe_events(json_set_object(reply, "events"), &store->metrics);
 
     json_object *sampler = json_set_object(reply, "sampler");

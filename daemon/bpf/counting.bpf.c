@@ -151,22 +151,72 @@ static __noinline void apply_moves(const struct here *here) {
     }
 }
 
+/* Neighbouring pids are often busy threads on different CPUs: keep them off one cache line. */
+static __always_inline struct task_note *note_of(__u32 pid) {
+    const __u32 key = (pid << 1 | (pid >> (TASK_NOTE_BITS - 1) & 1)) % (1 << TASK_NOTE_BITS);
+    return bpf_map_lookup_elem(&task_notes, &key);
+}
+
+/* The count of runs tells a task from an earlier one with the same pid. */
+static __always_inline __u32 note_owner(__u32 pid, __u64 runs) {
+    return pid | (__u32)runs << PID_BITS;
+}
+
+static __always_inline void note_departure(__u32 pid, const struct task_usage *usage) {
+    struct task_note *note = note_of(pid);
+
+    if (note) {
+        note->cpu_ns = usage->cpu_ns;
+        note->minor_faults = (__u32)usage->minor_faults;
+        note->major_faults = (__u32)usage->major_faults;
+    }
+}
+
+/* Some kernels do not run the hook at every switch. This opens the slice of a task that was not
+ * seen to arrive, from where its note says that it left off, or else from now. */
+static __noinline void adopt_slice(const struct here *here, const struct task_struct *task) {
+    struct cpu_state *state = here->state;
+    const __u32 pid = (__u32)BPF_CORE_READ(task, pid);
+    const __u64 runs = BPF_CORE_READ(task, sched_info.pcount);
+    const __u64 wait_ns = BPF_CORE_READ(task, sched_info.run_delay);
+    const bool is_first_look = state->task == 0;
+
+    if (!is_first_look)
+        __sync_fetch_and_add(&missed_switches, 1);
+    state->task = (__u64)task;
+    state->pid = pid;
+    state->start = probe_usage(task);
+    enter_cgroup(here, pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
+
+    struct task_note *note = note_of(pid);
+    struct slot *slot = running_slot(here);
+    if (!note || !slot || is_first_look)
+        return;
+    if (runs == 1)
+        *note = (struct task_note){.owner = note_owner(pid, 0)};
+    if (note->owner != note_owner(pid, runs - 1) || note->wait_ns > wait_ns ||
+        note->cpu_ns > state->start.cpu_ns)
+        return;
+    state->start.cpu_ns = note->cpu_ns;
+    state->start.minor_faults -= (__u32)(state->start.minor_faults - note->minor_faults);
+    state->start.major_faults -= (__u32)(state->start.major_faults - note->major_faults);
+    slot->amounts[SLOT_WAIT_NS] += wait_ns - note->wait_ns;
+    note->owner = note_owner(pid, runs);
+    note->wait_ns = wait_ns;
+}
+
 /* Charges the current task up to now, and lets its slice go on in the cgroup that it is in now. */
 static __noinline void checkpoint(const struct here *here) {
     const __u64 address = bpf_get_current_task();
     const struct task_struct *task = (const struct task_struct *)address;
-    const struct task_usage now = probe_usage(task);
-    const __u32 pid = (__u32)bpf_get_current_pid_tgid();
     struct cpu_state *state = here->state;
 
-    if (state->task == address) {
-        apply_moves(here);
-        charge_until(here, &now);
-    }
-    state->task = address;
-    state->pid = pid;
-    state->start = now;
-    enter_cgroup(here, pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
+    if (state->task != address)
+        adopt_slice(here, task);
+    apply_moves(here);
+    const struct task_usage now = probe_usage(task);
+    charge_until(here, &now);
+    enter_cgroup(here, state->pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
     log_run(state, state->cgroup_id, BPF_CORE_READ(task, se.cfs_rq, rq, clock));
 }
 
@@ -185,17 +235,6 @@ static __noinline int emit_all(const struct here *here) {
         state->slot_owners[index] = CGROUP_IDLE;
     }
     return emit_slot(here, SLOT_OVERFLOW) ? 0 : 1;
-}
-
-/* Neighbouring pids are often busy threads on different CPUs: keep them off one cache line. */
-static __always_inline struct task_note *note_of(__u32 pid) {
-    const __u32 key = (pid << 2 | (pid >> (TASK_NOTE_BITS - 2) & 3)) % (1 << TASK_NOTE_BITS);
-    return bpf_map_lookup_elem(&task_notes, &key);
-}
-
-/* The count of runs tells a task from an earlier one with the same pid. */
-static __always_inline __u32 note_owner(__u32 pid, __u64 runs) {
-    return pid | (__u32)runs << PID_BITS;
 }
 
 /* The scheduler adds the wait that ends here to run_delay just after this tracepoint. */
@@ -221,8 +260,10 @@ static __always_inline void charge_arrival(const struct here *here, struct slot 
     }
     if (note->waited_on != 0)
         wait.earlier_cpu = note->waited_on - 1U;
-    *note = (struct task_note){note_owner(pid, runs + (queued_ns != 0)), migrations, 0,
-                               lifetime_wait_ns};
+    note->owner = note_owner(pid, runs + (queued_ns != 0));
+    note->migrations = migrations;
+    note->waited_on = 0;
+    note->wait_ns = lifetime_wait_ns;
 
     slot->amounts[SLOT_WAIT_NS] += wait.total_ns;
     const __u32 bucket = bounded(wait_bucket_of(wait.total_ns), 64);
@@ -245,16 +286,16 @@ int on_switch(const __u64 *arguments) {
         return 0;
     struct cpu_state *state = here.state;
 
-    /* A switch is sometimes missed, and then the start of this slice is unknown. */
-    if (state->task == (__u64)prev) {
-        if (state->moves_applied != state->moves_noted)
-            apply_moves(&here);
+    if (state->task != (__u64)prev)
+        adopt_slice(&here, prev);
+    if (state->moves_applied != state->moves_noted)
+        apply_moves(&here);
+    if (state->pid != 0) {
         const struct task_usage now = read_usage(prev);
-        struct slot *slot = charge_until(&here, &now);
-        if (slot)
-            slot->amounts[SLOT_SWITCHES]++;
-    } else if (state->task != 0) {
-        __sync_fetch_and_add(&slices_lost, 1);
+        struct slot *left = charge_until(&here, &now);
+        if (left)
+            left->amounts[SLOT_SWITCHES]++;
+        note_departure(state->pid, &now);
     }
     if (state->flush_wanted) {
         state->flush_wanted = 0;

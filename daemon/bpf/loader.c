@@ -219,6 +219,6 @@ uint64_t loader_lifecycle_lost(const struct loader *loader) {
     return __atomic_load_n(&loader->programs->bss->lifecycle_lost, __ATOMIC_RELAXED);
 }
 
-uint64_t loader_slices_lost(const struct loader *loader) {
-    return __atomic_load_n(&loader->programs->bss->slices_lost, __ATOMIC_RELAXED);
+uint64_t loader_missed_switches(const struct loader *loader) {
+    return __atomic_load_n(&loader->programs->bss->missed_switches, __ATOMIC_RELAXED);
 }

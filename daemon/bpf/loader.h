@@ -43,4 +43,4 @@ void loader_drain_lifecycle(struct loader *loader);
 uint64_t loader_lifecycle_lost(const struct loader *loader);
 
 /* How often a task left a CPU that the hook had not seen it get. */
-uint64_t loader_slices_lost(const struct loader *loader);
+uint64_t loader_missed_switches(const struct loader *loader);

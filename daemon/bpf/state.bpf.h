@@ -29,7 +29,7 @@ const volatile __u32 controller_index = 0; /* of a controller in that hierarchy,
 const volatile __u64 root_cgroup_id = 1;
 
 __u64 lifecycle_lost = 0;
-__u64 slices_lost = 0;
+__u64 missed_switches = 0;
 __u64 peeked_cgroup_id = 0;
 __u64 peeked_amounts[SLOT_AMOUNTS] = {0};
 
@@ -84,6 +84,11 @@ struct task_note {
     __u16 migrations;
     __u16 waited_on; /* 1 + the CPU that it was taken from while it waited, or 0 */
     __u64 wait_ns;
+
+    /* When it last left one. */
+    __u64 cpu_ns;
+    __u32 minor_faults;
+    __u32 major_faults;
 };
 
 struct {

@@ -344,6 +344,7 @@ struct collector_status collector_status(const struct collector *collector) {
         .online_cpus = cpu_set_count(&collector->site.online),
         .folded_cgroups = tracker_folded_count(collector->site.tracker),
         .throttled_records = collector->site.throttled_records,
+        .missed_switches = collector->site.missed_switches,
         .tick_delay_ns = collector->tick_delay_ns,
         .symbolizer = symbolizer_status(collector->site.symbolizer),
         .sample_hz = collector->settings.sample_hz,

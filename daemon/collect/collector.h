@@ -12,6 +12,7 @@ struct collector_status {
     unsigned online_cpus;
     size_t folded_cgroups;
     uint64_t throttled_records;
+    uint64_t missed_switches; /* at which the kernel did not run the hook */
     uint64_t tick_delay_ns;
     struct symbolizer_status symbolizer;
     uint64_t sample_hz;

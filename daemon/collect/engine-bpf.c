@@ -33,7 +33,7 @@ struct bpf_engine {
     struct event *lifecycle_wakeup;
     bool started;
     uint64_t lifecycle_lost;
-    uint64_t slices_lost;
+    uint64_t missed_switches;
     struct bpf_cpu cpus[];
 };
 
@@ -224,17 +224,15 @@ static void start(struct engine *base) {
 
 static void report_losses(struct bpf_engine *engine) {
     const uint64_t lifecycle_lost = loader_lifecycle_lost(engine->loader);
-    const uint64_t slices_lost = loader_slices_lost(engine->loader);
+    const uint64_t missed_switches = loader_missed_switches(engine->loader);
 
     if (lifecycle_lost > engine->lifecycle_lost) {
         store_add_lost(engine->site->store, lifecycle_lost - engine->lifecycle_lost);
         engine->lifecycle_lost = lifecycle_lost;
         tracker_request_scan(engine->site->tracker);
     }
-    if (slices_lost > engine->slices_lost) {
-        store_add_lost(engine->site->store, slices_lost - engine->slices_lost);
-        engine->slices_lost = slices_lost;
-    }
+    engine->site->missed_switches += missed_switches - engine->missed_switches;
+    engine->missed_switches = missed_switches;
 }
 
 static void collect(struct engine *base) {

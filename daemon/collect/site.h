@@ -21,4 +21,5 @@ struct site {
     struct cpu_set isolated; /* never interrupted, once set up */
     struct quotas *quotas;
     uint64_t throttled_records;
+    uint64_t missed_switches;
 };

@@ -10,13 +10,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cgroups, switch
+from . import cgroups, history, switch
 from .report import Target
 
 # A comparison is given the seconds that it may take, prints its figures and returns its targets.
 COMPARISONS: dict[str, Callable[[float], list[Target]]] = {
     "switch": switch.compare,
     "cgroups": cgroups.compare,
+    "history": history.compare,
 }
 
 

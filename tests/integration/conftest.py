@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Actor, Daemon  # noqa: E402
+from harness.programs import WORKLOADS  # noqa: E402
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -94,3 +95,12 @@ def needs():
             pytest.skip(f"needs {program}")
 
     return check
+
+
+@pytest.fixture
+def preload():
+    """The environment that preloads one of the libraries in tests/workloads."""
+    return lambda name: {
+        "LD_PRELOAD": str(WORKLOADS / f"{name}.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }

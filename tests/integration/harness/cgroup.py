@@ -3,6 +3,8 @@
 import errno
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,6 +91,47 @@ class Cgroup:
         for top in self._directories:
             for directory, _, _ in os.walk(top, topdown=False):
                 wait_for(lambda: _remove_if_empty(directory), f"{directory!r} to empty")
+
+
+@dataclass(frozen=True)
+class CpuLimit:
+    directory: Path
+    version: int
+
+    def add(self, pid: int) -> None:
+        """On v2 a process is under the limit by being in the cgroup, or below it."""
+        if self.version == 1:
+            (self.directory / "cgroup.procs").write_text(str(pid))
+
+    def throttled_seconds(self) -> float:
+        stat = dict(line.split() for line in (self.directory / "cpu.stat").read_text().splitlines())
+        if self.version == 1:
+            return int(stat["throttled_time"]) / 1e9
+        return int(stat["throttled_usec"]) / 1e6
+
+
+@contextmanager
+def cpu_limit(cgroup: Cgroup, cpus: float) -> Iterator[CpuLimit]:
+    """Limits a cgroup of a private subtree; with the cpu controller on v1, a twin of it there."""
+    quota_us = round(cpus * 100_000)
+    mount = v1_mount("cpu")
+    if not mount:
+        for ancestor in reversed(Path(cgroup.path).parents[:-1]):
+            directory = cgroup.hierarchy.mount / ancestor.relative_to("/")
+            (directory / "cgroup.subtree_control").write_text("+cpu")
+        (cgroup.directory / "cpu.max").write_text(f"{quota_us} 100000")
+        yield CpuLimit(cgroup.directory, 2)
+        return
+
+    directory = mount / cgroup.path.lstrip("/")
+    is_new = not directory.exists()
+    directory.mkdir(parents=True, exist_ok=True)
+    try:
+        (directory / "cpu.cfs_quota_us").write_text(str(quota_us))
+        yield CpuLimit(directory, 1)
+    finally:
+        if is_new:
+            Cgroup(Hierarchy(2, mount), "/" + Path(cgroup.path).parts[1]).remove()
 
 
 def _remove_if_empty(directory: str) -> bool:

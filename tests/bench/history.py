@@ -1,0 +1,82 @@
+"""How fast the daemon answers with a full day stored, at 1,000 cgroups and at ten times as many.
+
+day.c fills the store. A `top` over the whole day and a scrape then alternate without a pause, so
+ticks fall due in the middle of them. Times are medians, from connecting to the last byte.
+"""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import proc
+from harness.http import request
+from harness.programs import BUILD
+
+from .report import Target, print_table
+
+SIZES = (1_000, 10_000)
+TOP = "/v1/top?since=24h"
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Figures:
+    top_ms: float
+    scrape_ms: float
+    worst_tick_delay_ms: float
+    rss_mib: float
+
+
+def milliseconds(socket: Path, target: str) -> float:
+    start = time.perf_counter()
+    assert request(socket, target).status == 200
+    return 1000 * (time.perf_counter() - start)
+
+
+def measure(cgroups: int, seconds: float) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        socket = Path(folder) / "socket"
+        command = [str(BUILD / "tests/bench/day"), str(socket), str(cgroups)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as day:
+            try:
+                assert day.stdout and day.stdout.readline(), "it did not start"
+                top = request(socket, TOP).json()
+                assert top["to"] - top["from"] > 86_000, "less than a day is stored"
+                assert sum(bool(row["metrics"]["cpu_seconds"]) for row in top["cgroups"]) > cgroups
+
+                tops, scrapes = [], []
+                end = time.monotonic() + seconds
+                while time.monotonic() < end:
+                    tops.append(milliseconds(socket, TOP))
+                    scrapes.append(milliseconds(socket, "/metrics"))
+                rss = proc.peak_rss_bytes(day.pid)
+            finally:
+                day.kill()
+            delay_ns = max(map(int, day.stdout))
+    return Figures(statistics.median(tops), statistics.median(scrapes), delay_ns / 1e6, rss / MIB)
+
+
+def compare(seconds: float) -> list[Target]:
+    small, large = (measure(size, seconds / 4) for size in SIZES)
+    print_table(
+        ["cgroups", "top over 24 h, ms", "scrape, ms", "worst tick delay, ms", "peak RSS MiB"],
+        *(
+            [f"{size:,}", *(f"{value:.1f}" for value in vars(figures).values())]
+            for size, figures in zip(SIZES, (small, large))
+        ),
+    )
+
+    def within(what: str, value: float, limit: float, unit: str) -> Target:
+        return Target(what, f"{value:.1f}{unit}", f"at most {limit:g}{unit}", value <= limit)
+
+    return [
+        within("top over a day", small.top_ms, 100, " ms"),
+        within("scrape", small.scrape_ms, 100, " ms"),
+        within("worst tick delay", small.worst_tick_delay_ms, 5, " ms"),
+        within("growth of top's time", large.top_ms / small.top_ms, 10, "x"),
+        within("growth of a scrape's time", large.scrape_ms / small.scrape_ms, 10, "x"),
+        within("growth of memory", large.rss_mib / small.rss_mib, 10, "x"),
+    ]

@@ -1,0 +1,1 @@
+executable('day', 'day.c', dependencies: daemon_dep)
