@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cgroups, history, switch
+from . import cgroups, history, record, switch
 from .report import Target
 
 # A comparison is given the seconds that it may take, prints its figures and returns its targets.
@@ -18,6 +18,7 @@ COMPARISONS: dict[str, Callable[[float], list[Target]]] = {
     "switch": switch.compare,
     "cgroups": cgroups.compare,
     "history": history.compare,
+    "record": record.compare,
 }
 
 
