@@ -132,15 +132,15 @@ of lines. These control lines are JSON in every *format*, and start with
 ```
 
 *progress*
-	The totals so far. *bytes* is the size of the samples and records sent.
+	The totals so far. *lost* is records of any kind, and may lag. *bytes* is the
+	size of the samples and records sent.
 
 ```
 {"type":"progress","seconds":1.5,"samples":998,"lost":0,"bytes":81234}
 ```
 
 *error*
-	The capture has failed. Before *ready* it is the only line; afterwards the
-	*summary* follows.
+	The only line of a capture that failed after its first events had opened.
 
 ```
 {"type":"error","error":{"code":"cannot_capture","message":"..."}}
@@ -158,7 +158,7 @@ of lines. These control lines are JSON in every *format*, and start with
                           "samples":20051,"lost":0}},"warnings":[]}
 ```
 
-*reason* is duration, samples, target_ended, stopped or error. *lost* is the
+*reason* is duration, samples, target_ended or stopped. *lost* is the
 samples that the kernel dropped, *lost_records* the side-band records, and
 *throttled* the times that it paused an event for sampling too fast. With
 *per_thread*, *late_threads* were picked up after they started and
@@ -215,9 +215,9 @@ column *type* and a last column *detail*, which holds those pairs.
 |  *weight*
 :  the cost that the hardware gives, usually a latency in cycles
 |  *data_src*
-:  *op*, *level*, *result*, *snoop*, *tlb* and *locked*, in words
+:  *op*, *level*, *remote*, *result*, *snoop*, *tlb* and *locked*, in words
 |  *cgroup*
-:  the path of the task's own cgroup
+:  the path of the task's own cgroup, in the perf_event controller's hierarchy
 |  *data_page_size*, *code_page_size*
 :  bytes
 |  *ibs*
@@ -230,7 +230,8 @@ between, and a branch is FROM/TO/MISPREDICTED/CYCLES.
 
 Stops a capture, which then sends what it still holds and its *summary*. The
 reply is {"id":ID}, or the error *no_such_capture*. Closing a capture's
-connection, even only its sending half, ends it without a summary.
+connection, even only its sending half, ends it without a summary, and so does
+stopping the daemon.
 
 # GET /v1/events?match=PATTERN
 
@@ -261,7 +262,7 @@ Anyone who can connect to the socket may ask.
 :  64 KiB, with no nested value
 
 Passing one of the shared limits is the error *too_many*. An event that the
-kernel refuses is *cannot_capture*. The daemon holds 64 KiB of output for a
+kernel refuses is *cannot_capture* (422). The daemon holds 64 KiB of output for a
 client; when that is not read the rings fill, and the kernel counts what it drops.
 
 # SEE ALSO

@@ -234,6 +234,11 @@ pid_t family_next(struct family *family) {
     return family->queue_start < family->queue_end ? family->queue[family->queue_start++] : 0;
 }
 
+size_t family_waiting(struct family *family) {
+    read_births(family);
+    return family->queue_end - family->queue_start;
+}
+
 void family_cover(struct family *family, pid_t tid) {
     struct thread *thread = find_thread(family, tid);
 

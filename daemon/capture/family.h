@@ -28,6 +28,9 @@ size_t family_listed(const struct family *family);
 /* The next thread that needs events, or 0 for none at present. */
 pid_t family_next(struct family *family);
 
+/* How many threads family_next() has yet to give, as of now. */
+size_t family_waiting(struct family *family);
+
 /* Notes that a thread has its events from now on. */
 void family_cover(struct family *family, pid_t tid);
 

@@ -281,6 +281,7 @@ int rig_open(struct rig *rig, uint64_t deadline_ns, struct error *error) {
 
 int rig_switch(struct rig *rig, bool on, uint64_t deadline_ns) {
     if (!on && rig->armed) {
+        rig->missed_threads += rig->family ? family_waiting(rig->family) : 0;
         forget_family(rig);
         rig->armed = false;
         rig->next_to_switch = rig->stations;

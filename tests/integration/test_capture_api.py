@@ -1,0 +1,286 @@
+"""POST /v1/captures as any HTTP client sees it: who may, how much, and what is left afterwards."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness import proc, wait_for
+from harness.http import connect, free_port, request
+
+FAULTS = {"events": "page-faults:u", "period": 1}
+NOBODY = 65534
+
+
+class Capture:
+    """A connection that has sent its request, and reads only when it is told to."""
+
+    def __init__(self, daemon, body=None, **keys):
+        body = json.dumps(keys).encode() if body is None else body
+        self._daemon = daemon
+        self._socket = connect(daemon.socket)
+        self._reader = self._socket.makefile("rb")
+        self._socket.sendall(
+            b"POST /v1/captures HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self._reader.close()
+        self._socket.close()
+
+    def line(self):
+        return self._reader.readline()
+
+    def _first_line(self):
+        status = int(self._reader.readline().split()[1])
+        while self._reader.readline().strip():
+            pass
+        return status, json.loads(self._reader.readline())
+
+    def armed(self):
+        _, self.ready = self._first_line()
+        assert self.ready.get("type") == "ready", self.ready
+        return self
+
+    def refusal(self, code):
+        """The message of an error, which comes in the stream if opening took several turns."""
+        with self:
+            status, reply = self._first_line()
+            assert status >= 400 or reply["type"] == "error", reply
+            assert reply["error"]["code"] == code, reply
+            assert self._reader.read() == b""
+        return reply["error"]["message"]
+
+    def stop(self):
+        reply = request(self._daemon.socket, f"/v1/captures/stop?id={self.ready['id']}", "POST")
+        assert reply.json() == {"id": self.ready["id"]}
+        return self.finish()
+
+    def finish(self):
+        """The lines after `ready`, and the summary."""
+        with self:
+            *lines, last = self._reader.read().decode().splitlines()
+        summary = json.loads(last)
+        assert summary["type"] == "summary"
+        return lines, summary
+
+
+def perf_resources(pid):
+    """How many descriptors and rings of perf events a process holds."""
+    folder = Path(f"/proc/{pid}")
+    links = []
+    for link in (folder / "fd").iterdir():
+        try:
+            links.append(os.readlink(link))
+        except FileNotFoundError:
+            pass
+    rings = (folder / "maps").read_text().count("[perf_event]")
+    return sum("perf_event" in link or "pidfd" in link for link in links), rings
+
+
+def heap_bytes(pid):
+    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+def is_sanitized(pid):
+    return "libasan" in Path(f"/proc/{pid}/maps").read_text()
+
+
+@pytest.mark.parametrize("target", ["/v1/captures", "/v1/captures/stop?id=1"])
+def test_only_root_may_capture_and_never_over_tcp(start_daemon, target):
+    port = free_port()
+    daemon = start_daemon("--listen", f"127.0.0.1:{port}")
+    assert "TCP" in request(port, target, "POST").error(403, "forbidden")
+
+    daemon.socket.parent.chmod(0o755)
+    daemon.socket.chmod(0o666)
+    script = (
+        "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]);"
+        "s.sendall(f'POST {sys.argv[2]} HTTP/1.0\\r\\nContent-Length: 2\\r\\n\\r\\n{{}}'.encode());"
+        "print(s.makefile().read())"
+    )
+    command = [sys.executable, "-S", "-c", script, daemon.socket, target]
+    reply = subprocess.check_output(command, user=NOBODY, cwd="/", text=True)
+    assert " 403 " in reply and "only root" in reply
+
+
+@pytest.mark.parametrize(
+    "keys, code, words",
+    [
+        ({"events": "cs", "all": True, "peroid": 1}, "bad_parameter", "period"),
+        ({"events": "page-fualts", "all": True}, "bad_parameter", "page-faults"),
+        ({"events": "cs", "all": True, "frequency": 25001}, "bad_parameter", "25000"),
+        ({"events": "cpu-clock", "all": True, "period": 1}, "bad_parameter", "40000"),
+        ({"events": "cs", "pid": 2**31 - 1}, "no_such_process", "no process"),
+        ({"events": "cs", "cgroup_of": 2**31 - 1}, "no_such_process", "no process"),
+        ({"events": "cs", "cgroup": "/perfwatch-absent"}, "no_such_cgroup", "perfwatch-absent"),
+        ({"events": "cs", "cgroup": "/.."}, "no_such_cgroup", ".."),
+        ({"events": "cs", "cpus": "4095"}, "cannot_capture", "CPU 4095"),
+        ({"events": "cs", "all": True, "fields": "branches"}, "cannot_capture", "branch"),
+    ],
+)
+def test_a_refusal_names_its_cause(daemon, keys, code, words):
+    assert words in Capture(daemon, **keys).refusal(code)
+
+
+def test_stopping_needs_a_running_capture(daemon):
+    request(daemon.socket, "/v1/captures/stop?id=999999", "POST").error(404, "no_such_capture")
+    request(daemon.socket, "/v1/captures/stop", "POST").error(400, "bad_parameter")
+
+
+def test_the_limits_hold_and_a_quiet_client_that_leaves_frees_its_place(start_daemon, needs, cpu):
+    needs("prlimit")
+    daemon = start_daemon(wrapper=["prlimit", "--nofile=2048:2048"])
+    before = perf_resources(daemon.pid)
+
+    def fill(stack, count, **keys):
+        wait_for(lambda: perf_resources(daemon.pid) == before, "the events to be closed")
+        for _ in range(count):
+            stack.enter_context(Capture(daemon, cpus=cpu, **keys)).armed()
+        return Capture(daemon, cpus=cpu, **keys).refusal("too_many")
+
+    with ExitStack() as stack:
+        assert "16 captures" in fill(stack, 16, events="cs")
+    with ExitStack() as stack:
+        assert "512 descriptors" in fill(stack, 8, events=",".join(["major-faults"] * 60))
+    with ExitStack() as stack:
+        assert "512 MiB" in fill(stack, 8, events="major-faults", period=1, ring_size="64M")
+
+
+def test_no_sample_of_200000_is_lost(daemon, start_actor):
+    actor = start_actor().do("touch", 1)
+    capture = Capture(daemon, **FAULTS, pid=actor.pid, fields="addr", format="text").armed()
+    actor.begin("touch", 200_000)
+    addresses = {capture.line() for _ in range(200_000)}
+    actor.finish()
+    rest, summary = capture.stop()
+
+    assert all(address.startswith(b"0x") for address in addresses)
+    assert summary["lost"] == 0
+    assert summary["samples"] == summary["counts"]["page-faults:u"] == 200_000 + len(rest)
+    assert len(rest) < 10
+
+
+@pytest.mark.parametrize("per_thread", [False, True])
+def test_a_stalled_reader_gets_counted_loss_and_no_growing_daemon(daemon, start_actor, per_thread):
+    actor = start_actor()
+    capture = Capture(daemon, **FAULTS, pid=actor.pid, ring_size="64K", per_thread=per_thread)
+    capture.armed()
+    before = heap_bytes(daemon.pid)
+    actor.do("touch", 60_000)
+    assert is_sanitized(daemon.pid) or heap_bytes(daemon.pid) - before < 2 << 20
+    faults = actor.counters()["page_faults"]
+    lines, summary = capture.stop()
+
+    if capture.ready["warnings"]:
+        pytest.skip(capture.ready["warnings"][0])
+    assert summary["lost"] > 0
+    assert len(lines) == summary["samples"]
+    assert summary["samples"] + summary["lost"] == summary["counts"]["page-faults:u"] == faults
+
+
+def test_each_ending_has_its_summary(daemon, subtree, start_actor):
+    actor = start_actor()
+    timed = Capture(daemon, events="cs", pid=actor.pid, duration=0.2, interval=0.1).armed()
+    limited = Capture(daemon, **FAULTS, pid=actor.pid, samples=5).armed()
+    whole = Capture(daemon, events="page-faults:u", pid=actor.pid, per_cpu=True).armed()
+    group = subtree.child("short-lived")
+    in_group = Capture(daemon, events="cs", cgroup=group.path).armed()
+    faults = actor.do("touch", 100).counters()["page_faults"]
+
+    lines, summary = timed.finish()
+    assert summary["reason"] == "duration"
+    assert sum(json.loads(line)["counts"]["cs"] for line in lines) == summary["counts"]["cs"] > 0
+    lines, summary = limited.finish()
+    assert (summary["reason"], summary["samples"], len(lines)) == ("samples", 5, 5)
+    actor.kill()
+    _, summary = whole.finish()
+    assert summary["reason"] == "target_ended"
+    assert summary["counts"]["page-faults:u"] == faults
+    assert sum(row["counts"]["page-faults:u"] for row in summary["cpus"]) == faults
+    group.remove()
+    assert in_group.finish()[1]["reason"] == "target_ended"
+
+
+def test_a_sample_names_its_cgroup_and_a_random_period_is_measured(daemon, subtree, start_actor):
+    actor = start_actor(subtree.child('a,"b'))
+    keys = dict(events="page-faults:u", period=100, randomize=50, fields="period,cgroup")
+    capture = Capture(daemon, pid=actor.pid, **keys).armed()
+    for _ in range(8):
+        actor.do("touch", 2000)
+        time.sleep(0.03)
+    lines, summary = capture.stop()
+
+    samples = [json.loads(line) for line in lines]
+    assert {sample["cgroup"] for sample in samples} == {subtree.path + '/a,"b'}
+    assert len({sample["period"] for sample in samples}) > 2
+    unsampled = summary["counts"]["page-faults:u"] - sum(sample["period"] for sample in samples)
+    assert 0 <= unsampled < 300
+
+
+def test_a_thousand_killed_captures_leave_nothing_behind(start_daemon, subtree, start_actor):
+    daemon = start_daemon()
+    daemon.wait_until_known(subtree)
+    actor = start_actor(subtree)
+    chance = random.Random(3)
+    targets = [
+        {"pid": actor.pid},
+        {"pid": actor.pid, "on_exec": True},
+        {"cgroup": subtree.path},
+        {"all": True},
+    ]
+    small = {"ring_size": "64K"}
+    kinds = [
+        {"events": "cs,page-faults", "interval": 0.01},
+        {**FAULTS, **small, "records": "all", "format": "csv"},
+        {"events": "{cpu-clock,page-faults}", "fields": "read,callchain,cgroup", **small},
+        {"events": "page-faults", "period": 10, "randomize": 20, "samples": 3, **small},
+    ]
+
+    def churn(count):
+        running = []
+        for started in range(count):
+            running.append(Capture(daemon, **chance.choice(targets), **chance.choice(kinds)))
+            if chance.random() < 0.5:
+                running[-1].armed()
+            if started % 20 == 0:
+                actor.do("touch", 500)
+            while len(running) > chance.randrange(6):
+                running.pop(chance.randrange(len(running))).close()
+        for capture in running:
+            capture.close()
+        wait_for(lambda: perf_resources(daemon.pid) == resources, "the events to be closed")
+
+    resources = perf_resources(daemon.pid)
+    descriptors = proc.descriptors(daemon.pid)
+    churn(100)
+    heap = heap_bytes(daemon.pid)
+    churn(900)
+
+    wait_for(lambda: proc.descriptors(daemon.pid) <= descriptors, "the connections to be closed")
+    if not is_sanitized(daemon.pid):  # it keeps freed memory, and reports leaks at the exit instead
+        wait_for(lambda: heap_bytes(daemon.pid) < heap + (1 << 20), "the memory to be freed")
+    daemon.settle()
+    metrics = daemon.metrics(subtree)
+    assert metrics["page_faults"] == actor.counters()["page_faults"]
+    assert metrics["cpu_seconds"] == pytest.approx(subtree.cpu_seconds(), rel=0.1, abs=0.02)
+
+
+def test_events_are_listed_by_pattern(daemon):
+    events = daemon.get("/v1/events", match="PAGE-F*").json()["events"]
+    assert [(event["name"], event["kind"]) for event in events] == [("page-faults", "software")]
+    assert events[0]["description"]
+    assert daemon.get("/v1/events", match="no such thing").json() == {"events": []}

@@ -1,0 +1,49 @@
+/* Two hierarchies that disagree, as on cgroup v1. Plain directories stand in for them. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "daemon/capture/cgroup-target.h"
+#include "tests/unit/capture/planning.h"
+
+/* `id` picks the line of /proc/PID/cgroup that says where a process really is. */
+static struct hierarchy make_hierarchy(const char *name, unsigned id) {
+    struct hierarchy hierarchy = {.id = id};
+
+    snprintf(hierarchy.mount, sizeof(hierarchy.mount), "%s/%s", machine_directory, name);
+    mkdir(hierarchy.mount, 0700);
+    hierarchy.fd = open(hierarchy.mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return hierarchy;
+}
+
+static void test_another_hierarchy_must_hold_the_same_processes(void **state) {
+    CLEANUP(hierarchy_deinit) struct hierarchy watched = make_hierarchy("watched", 9999);
+    CLEANUP(hierarchy_deinit)
+    struct hierarchy perf = make_hierarchy("perf", hierarchy_id_of("perf_event"));
+    CLEANUP(cgroup_target_deinit) struct cgroup_target target = {.fd = -1};
+    struct error error;
+    char own[PATH_MAX];
+
+    if (hierarchy_path_of(&perf, getpid(), own) < 0) {
+        print_message("the perf_event controller is not mounted\n");
+        skip();
+    }
+    snprintf(own, sizeof(own), "%d\n", getpid());
+    add_file("watched/job", "cgroup.procs", own);
+    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), -EXDEV);
+    assert_non_null(strstr(error.message, "has no /job"));
+
+    add_file("perf/job", "cgroup.procs", "");
+    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), -EXDEV);
+    assert_non_null(strstr(error.message, "in only one"));
+
+    add_file("watched/job", "cgroup.procs", "");
+    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), 0);
+    assert_true(target.stand_in);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_another_hierarchy_must_hold_the_same_processes),
+    };
+    return cmocka_run_group_tests(tests, make_machine, remove_machine);
+}
