@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "common/cleanup.h"
+#include "common/clock.h"
 
 #define SOCKET_BUFFER_BYTES (512 << 10)
 #define DEATHS_TO_SHUN 2
@@ -128,6 +129,11 @@ bool child_kill(struct child *child) {
         child->suspects[index] = (struct suspect){.id = id};
     }
     return ++child->suspects[index].deaths <= DEATHS_TO_SHUN;
+}
+
+uint64_t child_cpu_ns(const struct child *child) {
+    clockid_t clock;
+    return clock_getcpuclockid(child->pid, &clock) == 0 ? clock_now_ns(clock) : 0;
 }
 
 bool child_reap(struct child *child) {

@@ -31,6 +31,9 @@ int child_start(struct child *child);
 /* Kills it without waiting. Returns whether it was reading a file, which is now suspect. */
 bool child_kill(struct child *child);
 
+/* Its CPU time, or 0 if that cannot be read. */
+uint64_t child_cpu_ns(const struct child *child);
+
 /* Returns whether some are left. */
 bool child_reap(struct child *child);
 

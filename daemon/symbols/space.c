@@ -14,9 +14,9 @@
 #include "daemon/symbols/errand.h"
 #include "daemon/symbols/maps.h"
 
-#define LOAD_TIMEOUT_NS NS_PER_SECOND
+#define LOAD_TIMEOUT_NS (3 * NS_PER_SECOND)
 #define RETRY_AFTER_FAILURE_NS NS_PER_SECOND
-#define RETRY_AFTER_TIMEOUT_NS (10 * NS_PER_MINUTE)
+#define RETRY_AFTER_TIMEOUT_NS (5 * NS_PER_MINUTE)
 
 static struct mapped_file *file_get(struct space_pool *pool, const struct sideband_mmap *mmap) {
     static const char deleted[] = " (deleted)";

@@ -18,7 +18,8 @@
 #define QUEUE_BYTES_MAX ((size_t)12 << 20)
 
 #define BATCH_BYTES ((size_t)128 << 10)
-#define SILENCE_MAX_NS (5 * NS_PER_SECOND)
+#define SILENCE_MAX_NS (3500 * NS_PER_MS)
+#define BUSY_SILENCE_MAX_NS (30 * NS_PER_SECOND)
 #define RESTART_PAUSE_NS NS_PER_SECOND
 #define RESTART_PAUSE_MAX_NS NS_PER_MINUTE
 #define MODULES_CHECK_NS (10 * NS_PER_SECOND)
@@ -39,6 +40,8 @@ struct symbolizer {
 
     uint64_t owed;     /* answers to the queries that this worker was sent */
     uint64_t heard_ns; /* when it last answered, or began to owe */
+    uint64_t cpu_ns;   /* the worker's, as last seen */
+    uint64_t ran_ns;   /* when that had last changed */
     unsigned fruitless_starts;
     uint64_t restart_ns;
     uint64_t restarts;
@@ -286,11 +289,24 @@ static bool try_worker(struct symbolizer *symbolizer) {
     return r >= 0;
 }
 
+/* One that still gets CPU time may only be slow: on a huge file, or on an overloaded host. */
+static bool is_hung(struct symbolizer *symbolizer, uint64_t now_ns) {
+    if (symbolizer->owed == 0)
+        return false;
+
+    const uint64_t cpu_ns = child_cpu_ns(&symbolizer->child);
+    if (cpu_ns != symbolizer->cpu_ns)
+        symbolizer->ran_ns = now_ns;
+    symbolizer->cpu_ns = cpu_ns;
+    return now_ns - MAX(symbolizer->heard_ns, symbolizer->ran_ns) > SILENCE_MAX_NS ||
+           now_ns - symbolizer->heard_ns > BUSY_SILENCE_MAX_NS;
+}
+
 static void on_supervise(evutil_socket_t fd, short what, void *context) {
     struct symbolizer *symbolizer = context;
     const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-    if (symbolizer->owed > 0 && now_ns - symbolizer->heard_ns > SILENCE_MAX_NS)
+    if (is_hung(symbolizer, now_ns))
         lose_worker(symbolizer, "hung");
     if (symbolizer->child.pid == 0 && now_ns >= symbolizer->restart_ns && try_worker(symbolizer))
         symbolizer->restarts++;

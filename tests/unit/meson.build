@@ -6,6 +6,7 @@ subdir('client')
 subdir('common')
 subdir('perf')
 subdir('store')
+subdir('symbols')
 
 foreach unit : unit_tests
   test(unit[0], executable('test-' + unit[0], unit[1], dependencies: [unit[2], cmocka]), timeout: 120)

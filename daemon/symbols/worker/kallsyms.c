@@ -70,7 +70,7 @@ static int compare_symbols(const void *left, const void *right) {
 
 void kallsyms_read(struct kallsyms *kallsyms, int fd) {
     struct reader reader = {.kallsyms = kallsyms};
-    char buffer[16 << 10];
+    static char buffer[16 << 10];
     size_t size = 0;
 
     kallsyms_deinit(kallsyms);

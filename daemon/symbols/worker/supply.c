@@ -9,9 +9,9 @@
 #include "common/cleanup.h"
 #include "common/clock.h"
 
-#define REPLY_TIMEOUT_MS 2000
+#define REPLY_TIMEOUT_MS 3000 /* less than the daemon waits for us */
 #define RETRY_NS (2 * NS_PER_SECOND)
-#define RETRY_AFTER_TIMEOUT_NS (10 * NS_PER_MINUTE)
+#define RETRY_AFTER_TIMEOUT_NS (5 * NS_PER_MINUTE)
 
 static int receive(struct file_reply *reply, int *fd) {
     union {

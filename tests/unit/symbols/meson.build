@@ -1,0 +1,3 @@
+foreach name : ['binary', 'names', 'space', 'symbolizer', 'unwind']
+  unit_tests += [['symbols-' + name, files('test-' + name + '.c'), daemon_dep]]
+endforeach

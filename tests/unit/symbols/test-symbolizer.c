@@ -1,0 +1,126 @@
+/* The daemon's side, with this program as the worker: the real one, or one that misbehaves. */
+
+#include "tests/unit/unit.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "common/cleanup.h"
+#include "common/clock.h"
+#include "daemon/symbols/symbolizer.h"
+#include "daemon/symbols/worker/supply.h"
+#include "daemon/symbols/worker/worker.h"
+
+#define ROLE "TEST_WORKER_ROLE"
+
+struct outcome {
+    unsigned calls;
+    char function[STACK_NAME_MAX];
+    char object[STACK_NAME_MAX];
+    struct symbolizer_status status;
+};
+
+/* Dies on any file that it is given. */
+static _Noreturn void play_fragile_worker(bool babble) {
+    static uint64_t input[QUERY_SIZE_MAX / sizeof(uint64_t)];
+    const struct query *query = (const struct query *)input;
+    struct at_hand *at_hand =
+        mmap(NULL, sizeof(*at_hand), PROT_WRITE, MAP_SHARED, WORKER_FD_AT_HAND, 0);
+
+    while (read(WORKER_FD_QUERIES, input, sizeof(input)) > 0) {
+        const struct mapping *mappings =
+            (const struct mapping *)((const uint64_t *)(query + 1) + 1);
+        const struct answer answer = {query->serial, sizeof(answer), babble, true};
+        struct file_request request = {.query_serial = query->serial, .kind = FILE_MAPPED};
+
+        while (mappings[request.mapping].kind != MAPPING_FILE)
+            request.mapping++;
+        if (!babble && supply_ask(&request) >= 0) {
+            at_hand->id = mappings[request.mapping].file_id;
+            raise(SIGKILL);
+        }
+        if (write(WORKER_FD_QUERIES, &answer, sizeof(answer)) < 0)
+            break;
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static void on_call(void *context, const void *note, const struct stack *stack) {
+    struct outcome *outcome = context;
+
+    assert_int_equal(*(const unsigned *)note, outcome->calls++);
+    if (!stack || stack->count == 0)
+        return;
+    snprintf(outcome->function, STACK_NAME_MAX, "%s", stack->frames->function);
+    snprintf(outcome->object, STACK_NAME_MAX, "%s", stack->frames->object);
+}
+
+/* Submits a sample in on_call() and a mark, to a worker in this role. */
+static void run(const char *role, struct outcome *outcome) {
+    struct event_base *base = event_base_new();
+    struct symbolizer *symbolizer;
+    struct error error;
+    unsigned number = 0;
+    const struct symbolizer_callback callback = {on_call, outcome, &number, sizeof(number)};
+    const struct sample sample = {
+        .misc = PERF_RECORD_MISC_USER,
+        .pid = (uint32_t)getpid(),
+        .tid = (uint32_t)getpid(),
+        .ip = (uintptr_t)on_call,
+        .time_ns = clock_now_ns(CLOCK_MONOTONIC),
+    };
+
+    setenv(ROLE, role, true);
+    assert_int_equal(symbolizer_new(&symbolizer, base, &error), 0);
+    struct process_table processes = {.pool = symbolizer_pool(symbolizer)};
+    assert_int_equal(symbolizer_submit(symbolizer, &processes, &sample, &callback), 0);
+    number++;
+    assert_int_equal(symbolizer_mark(symbolizer, &callback), 0);
+    process_table_clear(&processes);
+    while (outcome->calls < 2)
+        assert_int_equal(event_base_loop(base, EVLOOP_ONCE), 0);
+    outcome->status = symbolizer_status(symbolizer);
+    symbolizer_free(symbolizer);
+    event_base_free(base);
+}
+
+static void test_a_lone_address_is_named(void **state) {
+    struct outcome outcome = {0};
+
+    run("real", &outcome);
+    assert_string_equal(outcome.function, "on_call");
+    assert_int_equal(outcome.status.restarts, 0);
+}
+
+static void test_a_file_that_ends_two_workers_is_kept_from_the_third(void **state) {
+    struct outcome outcome = {0};
+
+    run("fragile", &outcome);
+    assert_int_equal(outcome.status.restarts, 2);
+    assert_int_equal(outcome.status.dropped_stacks, 0);
+}
+
+static void test_without_a_sane_worker_a_sample_keeps_its_object(void **state) {
+    struct outcome outcome = {0};
+
+    run("babbling", &outcome);
+    assert_string_equal(outcome.function, "");
+    assert_non_null(strstr(outcome.object, "symbolizer"));
+    assert_int_equal(outcome.status.dropped_stacks, 1);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_lone_address_is_named),
+        cmocka_unit_test(test_a_file_that_ends_two_workers_is_kept_from_the_third),
+        cmocka_unit_test(test_without_a_sane_worker_a_sample_keeps_its_object),
+    };
+    const char *role = getenv(ROLE);
+
+    if (role && worker_is_wanted(argc, argv)) {
+        if (strcmp(role, "real") == 0)
+            worker_run();
+        play_fragile_worker(strcmp(role, "babbling") == 0);
+    }
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
