@@ -101,11 +101,11 @@ def test_the_page_has_the_nine_jobs():
 
 def test_1_instruction_pointers_of_a_thousand_threads(start, here, can_count):
     (line,) = RECIPES[1]
-    rounds = 60_000 if can_count("instructions") else 1_500_000  # a few periods of either
+    rounds = 30_000 if can_count("instructions") else 150_000  # about a period of either
 
     with Crowd(1000) as crowd:
         plain = start(here(line), crowd.pid).armed()
-        crowd.do("spin", rounds // 3)
+        wait_for(lambda: crowd.do("spin", rounds) or plain.stdout().count("\n") > 1000, "samples")
         result = succeeded(plain.interrupt())
         addresses, code = result.stdout.splitlines(), executable_ranges(crowd.pid)
         samples, lost = tally(result.stderr)
