@@ -13,8 +13,8 @@
 struct spec {
     char *events;
 
-    pid_t pid;
     char *cgroup;
+    pid_t pid;
     pid_t cgroup_of;
     struct cpu_set cpus;
     bool all;
@@ -26,10 +26,12 @@ struct spec {
     bool per_cpu;
 
     bool sampling; /* by its keys; an event with a period of its own makes a capture sample too */
+    bool per_thread;
+    bool progress;
+    enum line_format format;
     uint64_t period;
     uint64_t frequency_hz;
     uint64_t randomize_percent;
-    bool per_thread;
     uint64_t samples_max;
     enum field fields[FIELD_COUNT];
     size_t field_count;
@@ -37,8 +39,6 @@ struct spec {
     uint64_t interrupt_registers;
     uint64_t branch_filter;
     uint64_t records; /* a bit for each record_kind */
-    enum line_format format;
-    bool progress;
     uint64_t ring_bytes;
 
     uint32_t given; /* a bit for each key, for spec_check_mode() */
