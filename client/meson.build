@@ -2,6 +2,7 @@ subdir('profile')
 
 # Everything but main.c is one archive, so the tests link the code that ships.
 client_deps = [common_dep, dependency('libevent', include_type: 'system'), dependency('zlib')]
+client_deps += [dependency('ncursesw', include_type: 'system'), dependency('threads')]
 client_lib = static_library(
   'client',
   files(
@@ -16,14 +17,26 @@ client_lib = static_library(
     'figure.c',
     'flags.c',
     'help.c',
+    'history.c',
+    'history-points.c',
+    'history-view.c',
     'interrupt.c',
     'layout.c',
+    'live/batch.c',
+    'live/detail.c',
+    'live/feed.c',
+    'live/frame.c',
+    'live/keys.c',
+    'live/list.c',
+    'live/live.c',
+    'live/outline.c',
+    'live/state.c',
+    'live/terminal.c',
     'options.c',
     'output.c',
     'reasons.c',
     'record.c',
     'request.c',
-    'screen.c',
     'stat.c',
     'status.c',
     'table.c',
@@ -32,6 +45,8 @@ client_lib = static_library(
     'top-view.c',
     'tree.c',
     'verbs.c',
+    'why.c',
+    'why-view.c',
   ),
   profile_sources,
   dependencies: client_deps,

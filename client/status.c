@@ -12,6 +12,9 @@
 #define ROUTE "/v1/status"
 #define INDENT 13
 
+/* Until then, start-up is too large a part of the CPU time to call the average a running cost. */
+#define SETTLED_SECONDS 600
+
 struct report {
     FILE *out;
     size_t width;
@@ -107,24 +110,42 @@ static void print_history(const struct report *report, const json_object *status
     for (size_t i = 0; i < json_length(tiers); i++) {
         const json_object *tier = json_object_array_get_idx(tiers, i);
         const double from = json_get_number(tier, "from");
-        report_item(report, "", "%s steps, kept for %s: %s%s",
-                    figure_duration(json_get_number(tier, "step_seconds")).text,
-                    figure_duration(json_get_number(tier, "keep_seconds")).text,
-                    isnan(from) ? "none yet" : "back to ",
-                    isnan(from) ? "" : figure_time(from).text);
+        const struct figure step = figure_duration(json_get_number(tier, "step_seconds"));
+        const struct figure keep = figure_duration(json_get_number(tier, "keep_seconds"));
+        if (isnan(from))
+            report_item(report, "", "%s steps: none yet, of %s", step.text, keep.text);
+        else
+            report_item(
+                report, "", "%s steps: back to %s (%s of %s)", step.text, figure_time(from).text,
+                figure_duration(round(json_get_number(history, "to") - from)).text, keep.text);
     }
+}
+
+static void print_profiles(const struct report *report, const json_object *status) {
+    const json_object *profiles = json_get(status, "profiles");
+
+    report_item(report, "Profiles", "%s, back to %s",
+                figure_bytes(json_get_number(profiles, "memory_bytes")).text,
+                figure_time(json_get_number(profiles, "from")).text);
 }
 
 static void print_cost(const struct report *report, const json_object *status) {
     const json_object *daemon = json_get(status, "daemon");
+    const json_object *worker = json_get(status, "worker");
     const double cpu_seconds = json_get_number(daemon, "cpu_seconds");
     const double uptime_seconds = json_get_number(daemon, "uptime_seconds");
 
-    report_item(report, "Cost", "%s of CPU time (%s%% of one CPU), %s, %s descriptors",
+    report_item(report, "Cost", "%s of CPU time, start-up included; %s, %s descriptors",
                 figure_duration(cpu_seconds).text,
-                figure_ratio(uptime_seconds > 0 ? 100 * cpu_seconds / uptime_seconds : NAN).text,
                 figure_bytes(json_get_number(daemon, "memory_bytes")).text,
                 whole_of(daemon, "descriptors").text);
+    if (uptime_seconds >= SETTLED_SECONDS)
+        report_item(report, "", "%s%% of one CPU on average",
+                    figure_ratio(100 * cpu_seconds / uptime_seconds).text);
+    if (json_get(worker, "pid"))
+        report_item(report, "", "and for the symbol worker, %s of CPU time and %s",
+                    figure_duration(json_get_number(worker, "cpu_seconds")).text,
+                    figure_bytes(json_get_number(worker, "memory_bytes")).text);
     report_item(report, "Tick delay", "%s",
                 figure_duration(json_get_number(daemon, "tick_delay_seconds")).text);
 }
@@ -151,6 +172,7 @@ static int run_status(const struct options *options, struct error *error) {
     print_uncounted_cgroups(&report, status);
     print_sampling(&report, status);
     print_history(&report, status);
+    print_profiles(&report, status);
     print_cost(&report, status);
     return page_print(&page, error);
 }

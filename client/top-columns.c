@@ -10,29 +10,111 @@
 /* An event that somebody configured outlasts every other optional column. */
 #define EVENT_DROP_RANK 1
 
-static const struct built_in {
-    struct top_column column;
-    const char *sort_alias;
-    bool needs_hardware; /* left out, rather than all "-", where no row has it */
-} built_ins[] = {
-    {{"CPU%", "cpu_seconds", NULL, figure_percent, 0}, "cpu", false},
-    {{"WAIT%", "wait_seconds", NULL, figure_percent, 0}, "wait", false},
-    {{"SWITCH/s", "context_switches", NULL, figure_scaled, 2}, "switches", false},
-    {{"MIGR/s", "cpu_migrations", NULL, figure_scaled, 4}, "migrations", false},
-    {{"FAULT/s", "page_faults", NULL, figure_scaled, 2}, "faults", false},
-    {{"MAJFLT/s", "major_faults", NULL, figure_scaled, 3}, NULL, false},
-    {{"IPC", "instructions", "cycles", figure_ratio, 2}, NULL, true},
-    {{"CYCLE/s", "cycles", NULL, figure_scaled, 6}, NULL, true},
-    {{"INSTR/s", "instructions", NULL, figure_scaled, 6}, NULL, true},
-    {{"CMISS/s", "cache_misses", NULL, figure_scaled, 5}, NULL, true},
-    {{"BMISS/s", "branch_misses", NULL, figure_scaled, 5}, NULL, true},
+enum presence {
+    ALWAYS,
+    IF_COUNTED,      /* even while every row is null, as a percentile is where nothing waited */
+    IF_SOME_ROW_HAS, /* left out, rather than all "-", on a machine without the hardware */
 };
+
+static const struct built_in {
+    const char *title;
+    const char *metric;
+    const char *divisor;
+    const char *sort_alias;
+    enum top_unit unit;
+    unsigned drop_rank;
+    enum presence presence;
+} built_ins[] = {
+    {"CPU%", "cpu_seconds", NULL, "cpu", TOP_UNIT_PERCENT, 0, ALWAYS},
+    {"WAIT%", "wait_seconds", NULL, "wait", TOP_UNIT_PERCENT, 0, ALWAYS},
+    {"THROT%", "throttled_seconds", NULL, "throttled", TOP_UNIT_PERCENT, 2, IF_COUNTED},
+    {"WAIT-P50", "wait_p50_seconds", NULL, "p50", TOP_UNIT_LATENCY, 4, IF_COUNTED},
+    {"WAIT-P99", "wait_p99_seconds", NULL, "p99", TOP_UNIT_LATENCY, 2, IF_COUNTED},
+    {"SWITCH/s", "context_switches", NULL, "switches", TOP_UNIT_RATE, 3, ALWAYS},
+    {"MIGR/s", "cpu_migrations", NULL, "migrations", TOP_UNIT_RATE, 6, ALWAYS},
+    {"FAULT/s", "page_faults", NULL, "faults", TOP_UNIT_RATE, 3, ALWAYS},
+    {"MAJFLT/s", "major_faults", NULL, NULL, TOP_UNIT_RATE, 5, ALWAYS},
+    {"IPC", "instructions", "cycles", NULL, TOP_UNIT_RATIO, 2, IF_SOME_ROW_HAS},
+    {"CYCLE/s", "cycles", NULL, NULL, TOP_UNIT_RATE, 8, IF_SOME_ROW_HAS},
+    {"INSTR/s", "instructions", NULL, NULL, TOP_UNIT_RATE, 8, IF_SOME_ROW_HAS},
+    {"CMISS/s", "cache_misses", NULL, NULL, TOP_UNIT_RATE, 7, IF_SOME_ROW_HAS},
+    {"BMISS/s", "branch_misses", NULL, NULL, TOP_UNIT_RATE, 7, IF_SOME_ROW_HAS},
+};
+
+static struct top_column built_in_column(const struct built_in *built_in) {
+    struct top_column column = {
+        .metric = built_in->metric,
+        .unit = built_in->unit,
+        .drop_rank = built_in->drop_rank,
+        .divisor = built_in->divisor,
+    };
+    snprintf(column.title, sizeof(column.title), "%s", built_in->title);
+    return column;
+}
+
+static const struct built_in *find_built_in(const char *metric) {
+    for (size_t i = 0; i < ARRAY_SIZE(built_ins); i++)
+        if (!built_ins[i].divisor && strcmp(metric, built_ins[i].metric) == 0)
+            return &built_ins[i];
+    return NULL;
+}
+
+struct top_column top_column_of(const char *metric) {
+    const struct built_in *built_in = find_built_in(metric);
+    struct top_column column = {.metric = metric, .drop_rank = EVENT_DROP_RANK};
+
+    if (built_in)
+        return built_in_column(built_in);
+    snprintf(column.title, sizeof(column.title), "%.60s/s", metric);
+    return column;
+}
+
+double top_column_scale(const struct top_column *column, double amount, double seconds) {
+    if (column->unit == TOP_UNIT_LATENCY)
+        return amount;
+    return seconds > 0 ? amount / seconds : NAN;
+}
+
+static struct figure with_unit(struct figure figure, const char *unit) {
+    const size_t used = strlen(figure.text);
+
+    snprintf(figure.text + used, sizeof(figure.text) - used, "%s", unit);
+    return figure;
+}
+
+/* A percentile comes from a histogram, and deserves no more digits than these. */
+static struct figure format_latency(double seconds) {
+    if (!isfinite(seconds))
+        return figure_scaled(NAN);
+    if (seconds >= 0.9995)
+        return with_unit(figure_scaled(seconds), "s");
+    if (seconds >= 0.0009995)
+        return with_unit(figure_scaled(seconds * 1e3), "ms");
+    return with_unit(figure_scaled(seconds * 1e6), "us");
+}
+
+struct figure top_column_format(const struct top_column *column, double value) {
+    static struct figure (*const formats[])(double) = {
+        [TOP_UNIT_RATE] = figure_scaled,
+        [TOP_UNIT_PERCENT] = figure_percent,
+        [TOP_UNIT_LATENCY] = format_latency,
+        [TOP_UNIT_RATIO] = figure_ratio,
+    };
+    return formats[column->unit](value);
+}
+
+struct figure top_column_format_alone(const struct top_column *column, double value) {
+    const char *unit = column->unit == TOP_UNIT_RATE      ? "/s"
+                       : column->unit == TOP_UNIT_PERCENT ? "%"
+                                                          : "";
+    return with_unit(top_column_format(column, value), isfinite(value) ? unit : "");
+}
 
 double top_column_value(const struct top_column *column, const json_object *row, double seconds) {
     const json_object *metrics = json_get(row, "metrics");
-    const double divisor = column->divisor ? json_get_number(metrics, column->divisor) : seconds;
 
-    return divisor > 0 ? json_get_number(metrics, column->metric) / divisor : NAN;
+    return top_column_scale(column, json_get_number(metrics, column->metric),
+                            column->divisor ? json_get_number(metrics, column->divisor) : seconds);
 }
 
 double top_column_coverage(const struct top_column *column, const json_object *row) {
@@ -45,13 +127,6 @@ double top_column_coverage(const struct top_column *column, const json_object *r
 static bool some_row_has(const json_object *rows, const struct top_column *column) {
     for (size_t i = 0; i < json_length(rows); i++)
         if (!isnan(top_column_value(column, json_object_array_get_idx(rows, i), 1)))
-            return true;
-    return false;
-}
-
-static bool is_built_in(const char *metric) {
-    for (size_t i = 0; i < ARRAY_SIZE(built_ins); i++)
-        if (strcmp(metric, built_ins[i].column.metric) == 0)
             return true;
     return false;
 }
@@ -69,9 +144,22 @@ static json_object *sample_metrics(const json_object *rows) {
 static struct top_column keep_if_sorted(struct top_column column, const char *alias,
                                         const char *sort) {
     if (sort && !column.divisor &&
-        (words_equal(sort, column.metric) || (alias && words_equal(sort, alias))))
+        (words_equal(sort, column.metric) || (alias && words_equal(sort, alias)))) {
+        column.sorted = true;
         column.drop_rank = 0;
+    }
     return column;
+}
+
+static bool is_present(const struct built_in *built_in, const json_object *reply,
+                       const json_object *metrics) {
+    const struct top_column column = built_in_column(built_in);
+
+    if (built_in->presence == IF_SOME_ROW_HAS)
+        return some_row_has(json_get(reply, "cgroups"), &column);
+    return built_in->presence == ALWAYS ||
+           (json_object_object_get_ex(metrics, column.metric, NULL) &&
+            !json_get(json_get(reply, "unavailable"), column.metric));
 }
 
 int top_columns_choose(const json_object *reply, const char *sort, struct top_column **ret,
@@ -86,17 +174,14 @@ int top_columns_choose(const json_object *reply, const char *sort, struct top_co
         return -ENOMEM;
     for (size_t i = 0; i < ARRAY_SIZE(built_ins); i++) {
         const struct built_in *built_in = &built_ins[i];
-        if (!built_in->needs_hardware || some_row_has(rows, &built_in->column))
-            columns[count++] = keep_if_sorted(built_in->column, built_in->sort_alias, sort);
+        if (is_present(built_in, reply, metrics))
+            columns[count++] =
+                keep_if_sorted(built_in_column(built_in), built_in->sort_alias, sort);
     }
     if (metrics) {
         json_object_object_foreach(metrics, name, value) {
-            if (is_built_in(name))
-                continue;
-            struct top_column column = {
-                .metric = name, .format = figure_scaled, .drop_rank = EVENT_DROP_RANK};
-            snprintf(column.title, sizeof(column.title), "%.60s/s", name);
-            columns[count++] = keep_if_sorted(column, NULL, sort);
+            if (!find_built_in(name))
+                columns[count++] = keep_if_sorted(top_column_of(name), NULL, sort);
         }
     }
     *ret = columns;

@@ -15,7 +15,6 @@
 #define CGROUP_WIDTH 24
 #define NUMBER_WIDTH 5
 #define HOTTEST_MAX 10
-#define LINES_PER_HOTTEST 6 /* on a screen, each list of the hottest takes a sixth */
 #define SCALED_MARK "~"
 
 /* One pass over a reply. */
@@ -23,8 +22,7 @@ struct rendering {
     const struct top_view *view;
     const json_object *reply;
     const json_object *rows;
-    size_t row_count; /* how many of `rows` are shown */
-    double seconds;   /* of the whole span: the amounts include what was done in its gaps */
+    double seconds; /* of the whole span: the amounts include what was done in its gaps */
     const struct top_column *columns;
     size_t column_count;
     FILE *out;
@@ -64,14 +62,14 @@ static void add_row(struct rendering *rendering, struct table *table,
         const struct top_column *column = &rendering->columns[i];
         const double value = top_column_value(column, row, rendering->seconds);
         const double coverage = isnan(value) ? NAN : top_column_coverage(column, row);
-        table_add_marked_cell(table, coverage < 1 ? SCALED_MARK : "", column->format(value).text,
-                              "");
+        table_add_marked_cell(table, coverage < 1 ? SCALED_MARK : "",
+                              top_column_format(column, value).text, "");
         rendering->least_coverage = fmin(rendering->least_coverage, coverage);
     }
 }
 
 static int add_rows(struct rendering *rendering, struct table *table) {
-    const size_t count = rendering->row_count;
+    const size_t count = json_length(rendering->rows);
     CLEANUP(freep) const char **paths = calloc(count + 1, sizeof(*paths));
     CLEANUP(freep) struct tree_line *lines = calloc(count + 1, sizeof(*lines));
 
@@ -102,8 +100,6 @@ static int print_cgroups(struct rendering *rendering) {
         return -ENOMEM;
 
     struct reasons hidden = {0};
-    if (rendering->row_count < json_length(rendering->rows))
-        reasons_add(&hidden, "more cgroups", "see them with --once");
     for (size_t i = 0; i < rendering->column_count; i++)
         if (!table_shows_column(&table, 1 + i))
             reasons_add(&hidden, rendering->columns[i].title, "widen, or pipe to cat");
@@ -112,14 +108,11 @@ static int print_cgroups(struct rendering *rendering) {
     return 0;
 }
 
-static void print_notes(struct rendering *rendering) {
-    const double gap_seconds = json_get_number(rendering->reply, "gap_seconds");
-    const double lost = json_get_number(rendering->reply, "lost_records");
-    json_object *unavailable = json_get(rendering->reply, "unavailable");
-    const size_t width = rendering->view->width;
-    FILE *out = rendering->out;
+void top_view_print_losses(FILE *out, size_t width, const json_object *reply) {
+    const double gap_seconds = json_get_number(reply, "gap_seconds");
+    const double lost = json_get_number(reply, "lost_records");
 
-    if (!(rendering->seconds > 0))
+    if (!(json_get_number(reply, "to") > json_get_number(reply, "from")))
         layout_paragraph(out, width, "Nothing was counted in this span; wait, or widen --since.");
     else if (gap_seconds > 0)
         layout_paragraph(out, width,
@@ -128,6 +121,14 @@ static void print_notes(struct rendering *rendering) {
     if (lost > 0)
         layout_paragraph(out, width, "Lost records: %s; figures may be too low.",
                          figure_whole(lost).text);
+}
+
+static void print_notes(struct rendering *rendering) {
+    json_object *unavailable = json_get(rendering->reply, "unavailable");
+    const size_t width = rendering->view->width;
+    FILE *out = rendering->out;
+
+    top_view_print_losses(out, width, rendering->reply);
     if (rendering->least_coverage < 1)
         layout_paragraph(out, width,
                          SCALED_MARK " is scaled up: the counter ran for %s%% of the time or more.",
@@ -143,19 +144,22 @@ static void print_notes(struct rendering *rendering) {
 }
 
 /* A list of what the sampler saw most. Two text members of each entry name it. */
-struct hottest_list {
+static const struct hottest_list {
     const char *key;
     bool has_pid;
     const char *name_title, *name_key;
     const char *place_title, *place_key;
+} hottest_lists[] = {
+    [TOP_PROCESSES] = {"processes", true, "PROCESS", "comm", "CGROUP", "cgroup"},
+    [TOP_FUNCTIONS] = {"functions", false, "FUNCTION", "name", "OBJECT", "object"},
 };
 
-static int print_hottest(const struct rendering *rendering, const struct hottest_list *list) {
-    const struct top_view *view = rendering->view;
-    const json_object *entries = json_get(rendering->reply, list->key);
-    const double total = json_get_number(rendering->reply, "samples");
-    const size_t room = view->height > 0 ? view->height / LINES_PER_HOTTEST + 1 : HOTTEST_MAX;
-    const size_t count = MIN(json_length(entries), MIN(room, HOTTEST_MAX));
+int top_view_print_hottest(FILE *out, size_t width, const json_object *reply,
+                           enum top_hottest which, size_t limit) {
+    const struct hottest_list *list = &hottest_lists[which];
+    const json_object *entries = json_get(reply, list->key);
+    const double total = json_get_number(reply, "samples");
+    const size_t count = MIN(json_length(entries), limit);
     CLEANUP(table_deinit) struct table table = {0};
 
     if (count == 0)
@@ -177,31 +181,22 @@ static int print_hottest(const struct rendering *rendering, const struct hottest
         table_add_cell(&table, figure_whole(samples).text);
         table_add_cell(&table, json_get_string(entry, list->place_key));
     }
-    fputc('\n', rendering->out);
-    return table_print(&table, rendering->out, view->width);
+    return table_print(&table, out, width);
 }
 
-static int render(struct rendering rendering) {
-    static const struct hottest_list processes = {"processes", true,     "PROCESS",
-                                                  "comm",      "CGROUP", "cgroup"};
-    static const struct hottest_list functions = {"functions", false,    "FUNCTION",
-                                                  "name",      "OBJECT", "object"};
-
-    print_heading(&rendering);
-    int r = print_cgroups(&rendering);
+static int render(struct rendering *rendering) {
+    print_heading(rendering);
+    int r = print_cgroups(rendering);
     if (r < 0)
         return r;
-    print_notes(&rendering);
-    r = print_hottest(&rendering, &processes);
-    return r < 0 ? r : print_hottest(&rendering, &functions);
-}
-
-static size_t count_lines(const struct page *page) {
-    size_t count = 0;
-
-    for (size_t i = 0; i < page->size; i++)
-        count += page->text[i] == '\n';
-    return count;
+    print_notes(rendering);
+    for (enum top_hottest which = TOP_PROCESSES; r == 0 && which <= TOP_FUNCTIONS; which++) {
+        if (json_length(json_get(rendering->reply, hottest_lists[which].key)) > 0)
+            fputc('\n', rendering->out);
+        r = top_view_print_hottest(rendering->out, rendering->view->width, rendering->reply, which,
+                                   HOTTEST_MAX);
+    }
+    return r;
 }
 
 int top_view_render(const struct top_view *view, const json_object *reply, struct page *page,
@@ -211,29 +206,13 @@ int top_view_render(const struct top_view *view, const json_object *reply, struc
         .view = view,
         .reply = reply,
         .rows = json_get(reply, "cgroups"),
-        .row_count = json_length(json_get(reply, "cgroups")),
         .seconds = json_get_number(reply, "to") - json_get_number(reply, "from"),
+        .out = page->stream,
         .least_coverage = NAN,
     };
 
     if (top_columns_choose(reply, view->sort, &columns, &rendering.column_count) < 0)
         return error_set_oom(error);
     rendering.columns = columns;
-
-    /* The notes depend on the rows shown, so the room for rows is found by trying. */
-    for (;;) {
-        rendering.out = page->stream;
-        int r = render(rendering) < 0 ? error_set_oom(error) : page_flush(page, error);
-        if (r < 0 || view->height == 0)
-            return r;
-        const size_t lines = count_lines(page);
-        if (lines <= view->height || rendering.row_count <= 1)
-            return 0;
-        rendering.row_count -= MIN(lines - view->height, rendering.row_count - 1);
-
-        page_deinit(page);
-        r = page_init(page, error);
-        if (r < 0)
-            return r;
-    }
+    return render(&rendering) < 0 ? error_set_oom(error) : page_flush(page, error);
 }

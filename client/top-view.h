@@ -9,7 +9,6 @@
 
 struct top_view {
     size_t width;     /* columns for a tree of names; 0 for a flat list of whole paths */
-    size_t height;    /* lines; 0 is unbounded. The cgroups that sort last give way. */
     bool utf8;        /* whether the tree may use line-drawing characters */
     const char *sort; /* as typed, or NULL */
 };
@@ -17,3 +16,15 @@ struct top_view {
 /* Fills an empty page, and flushes it. */
 int top_view_render(const struct top_view *view, const json_object *reply, struct page *page,
                     struct error *error);
+
+enum top_hottest {
+    TOP_PROCESSES,
+    TOP_FUNCTIONS,
+};
+
+/* Writes a table of at most `limit` entries, or nothing if there is none. Returns 0 or -ENOMEM. */
+int top_view_print_hottest(FILE *out, size_t width, const json_object *reply,
+                           enum top_hottest which, size_t limit);
+
+/* Writes a line each for a reply's gap and lost records, if it has any. */
+void top_view_print_losses(FILE *out, size_t width, const json_object *reply);

@@ -85,6 +85,9 @@ int tree_arrange(const char *const *paths, size_t count, bool utf8, struct tree_
 
     for (const struct node *node = first; node; node = next_line(node), lines++) {
         lines->index = (size_t)(node - nodes);
+        lines->depth = 0;
+        for (const struct node *above = node->parent; above; above = above->parent)
+            lines->depth++;
         lines->path = node->path;
         if (node->parent) {
             lines->path += strlen(node->parent->path);

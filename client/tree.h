@@ -10,6 +10,7 @@
 
 struct tree_line {
     size_t index;     /* in the list of paths */
+    size_t depth;     /* how many of its ancestors are in the list */
     const char *path; /* from the line's parent, or whole at the top; borrowed from the list */
     char branches[TREE_DRAWN_DEPTH_MAX * sizeof("└─")];
 };

@@ -4,11 +4,13 @@
 #include "client/options.h"
 
 extern const struct verb verb_events;
+extern const struct verb verb_history;
 extern const struct verb verb_profile;
 extern const struct verb verb_record;
 extern const struct verb verb_stat;
 extern const struct verb verb_status;
 extern const struct verb verb_top;
+extern const struct verb verb_why;
 
 /* In the order of --help; ends in NULL. */
 extern const struct verb *const verbs[];

@@ -86,18 +86,17 @@ static void every_width_is_kept_to(void **state) {
     }
 }
 
-static void the_last_rows_give_way_on_a_low_screen(void **state) {
+static void percentiles_are_not_rates(void **state) {
     CLEANUP(freep)
-    char *text = rendered(big_machine, (struct top_view){.width = 200, .height = 13});
-    size_t lines = 0;
+    char *text = rendered("{'from': 0, 'to': 10, 'cgroups': ["
+                          " {'path': '/a', 'metrics': {'throttled_seconds': 2.5,"
+                          "  'wait_p50_seconds': 0.000012, 'wait_p99_seconds': 0.0042}},"
+                          " {'path': '/b', 'metrics': {'wait_p99_seconds': null}}]}",
+                          (struct top_view){0});
 
-    for (const char *at = text; *at; at++)
-        lines += *at == '\n';
-    assert_int_equal(lines, 13);
-    assert_shows(text, "`-a-b");
-    assert_null(strstr(text, "x/y"));
-    assert_shows(text, "No room for more cgroups");
-    assert_shows(text, "evil");
+    assert_shows(text, "WAIT% THROT% WAIT-P50 WAIT-P99 SWITCH/s");
+    assert_shows(text, "\n/a - - 25.0 12us 4.2ms -");
+    assert_shows(text, "\n/b - - - - - -");
 }
 
 static void an_empty_span_has_no_rates(void **state) {
@@ -115,7 +114,7 @@ int main(void) {
         cmocka_unit_test(a_terminal_gets_a_tree),
         cmocka_unit_test(the_sorted_column_stays),
         cmocka_unit_test(every_width_is_kept_to),
-        cmocka_unit_test(the_last_rows_give_way_on_a_low_screen),
+        cmocka_unit_test(percentiles_are_not_rates),
         cmocka_unit_test(an_empty_span_has_no_rates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,281 @@
+#include "client/history-view.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "client/history-points.h"
+#include "client/layout.h"
+#include "client/output.h"
+#include "client/table.h"
+#include "common/array.h"
+
+#define LABEL_WIDTH 7 /* "12800%", "20.1k/s" */
+#define SLICES_MIN 10
+#define SLICES_MAX 500
+#define NOTE_INDENT 9
+#define DAY_SECONDS 86400
+
+struct glyphs {
+    const char *axis, *axis_tick, *corner, *base, *base_tick, *gap, *peak;
+};
+
+static const struct glyphs glyph_sets[2] = {
+    {"|", "+", "+", "-", "+", "?", "v"},
+    {"│", "┤", "└", "─", "┬", "░", "▼"},
+};
+
+struct plot {
+    FILE *out;
+    const json_object *reply;
+    const struct history_chart *chart;
+    const struct glyphs *glyphs;
+    struct top_column column;
+    struct history_point peak;
+    double from, to;
+    struct history_slice slices[SLICES_MAX];
+    size_t count;
+};
+
+/* The least round number, with a round half, that is not below `peak`. */
+static double axis_top(double peak, enum top_unit unit) {
+    static const double steps[] = {1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10};
+
+    peak = fmax(peak, unit == TOP_UNIT_PERCENT ? 0.01 : unit == TOP_UNIT_LATENCY ? 1e-5 : 1);
+    const double decade = pow(10, floor(log10(peak)));
+    size_t step = 0;
+    /* A hair over one whole CPU is jitter, and no reason for a taller axis. */
+    while (step + 1 < ARRAY_SIZE(steps) && steps[step] * decade * 1.005 < peak)
+        step++;
+    return steps[step] * decade;
+}
+
+/* Ticks end a moment off the whole second. */
+static struct figure tick_time(double unix_seconds) {
+    return figure_time(round(unix_seconds));
+}
+
+static size_t slice_at(const struct plot *plot, double time) {
+    const double position = (time - plot->from) / (plot->to - plot->from) * (double)plot->count;
+    return (size_t)fmin(fmax(position, 0), (double)plot->count - 1);
+}
+
+static void print_bars(const struct plot *plot) {
+    const size_t height = MAX(plot->chart->height / 2 * 2, 2);
+    const double top = axis_top(plot->peak.value, plot->column.unit);
+
+    if (plot->peak.value > 0)
+        fprintf(plot->out, "%*s%s\n",
+                (int)(LABEL_WIDTH + 2 + slice_at(plot, (plot->peak.from + plot->peak.to) / 2)), "",
+                plot->glyphs->peak);
+    for (size_t row = height; row > 0; row--) {
+        const bool labelled = row == height || row == height / 2;
+        const struct figure label =
+            top_column_format_alone(&plot->column, top * (double)row / (double)height);
+
+        fprintf(plot->out, "%*s %s", LABEL_WIDTH, labelled ? label.text : "",
+                labelled ? plot->glyphs->axis_tick : plot->glyphs->axis);
+        for (size_t i = 0; i < plot->count; i++) {
+            const struct history_slice *slice = &plot->slices[i];
+            const double fill = slice->value / top * (double)height - (double)(row - 1);
+            /* Only the lowest row rounds up, so that a little is not taken for nothing. */
+            const bool has_bar = fill > (row > 1 ? 1.0 / 16 : 0);
+            fputs(slice->has_gap && !has_bar ? plot->glyphs->gap
+                                             : history_bar(has_bar ? fill : 0, plot->chart->utf8),
+                  plot->out);
+        }
+        fputc('\n', plot->out);
+    }
+}
+
+/* Seconds between the times on the axis: a round number that leaves room for them. */
+static time_t label_interval(const struct plot *plot) {
+    static const time_t intervals[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
+                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
+    const double least = (plot->to - plot->from) / (double)plot->count * sizeof("14:05:09 ");
+
+    for (size_t i = 0; i < ARRAY_SIZE(intervals); i++)
+        if ((double)intervals[i] >= least)
+            return intervals[i];
+    return (time_t)ceil(least / DAY_SECONDS) * DAY_SECONDS;
+}
+
+static void print_time_axis(const struct plot *plot) {
+    const time_t interval = label_interval(plot);
+    char labels[SLICES_MAX + 1] = "";
+    bool ticks[SLICES_MAX] = {false};
+    time_t at = (time_t)round(plot->from);
+    struct tm local = {0};
+
+    localtime_r(&at, &local);
+    at += (interval - (at + local.tm_gmtoff) % interval) % interval;
+    for (; (double)at < plot->to && localtime_r(&at, &local); at += interval) {
+        const size_t slice = slice_at(plot, (double)at);
+        const size_t used = strlen(labels);
+        char label[16];
+        const size_t length =
+            interval >= DAY_SECONDS
+                ? strftime(label, sizeof(label), "%m-%d", &local)
+                : strftime(label, sizeof(label), interval % 60 ? "%T" : "%R", &local);
+
+        if ((used > 0 && slice <= used) || slice + length > plot->count)
+            continue;
+        memset(labels + used, ' ', slice - used);
+        memcpy(labels + slice, label, length + 1);
+        ticks[slice] = true;
+    }
+    fprintf(plot->out, "%*s %s", LABEL_WIDTH, "0", plot->glyphs->corner);
+    for (size_t i = 0; i < plot->count; i++)
+        fputs(plot->slices[i].has_gap ? plot->glyphs->gap
+              : ticks[i]              ? plot->glyphs->base_tick
+                                      : plot->glyphs->base,
+              plot->out);
+    fprintf(plot->out, "\n%*s%s\n", LABEL_WIDTH + 2, "", labels);
+}
+
+static void put_argument(FILE *out, const char *flag, const char *value) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+";
+    const char *quote = value[strspn(value, plain)] ? "'" : "";
+
+    fprintf(out, " --%s %s", flag, quote);
+    for (; *value; value++)
+        *value == '\'' ? fputs("'\\''", out) : fputc(*value, out);
+    fputs(quote, out);
+}
+
+/* Writes the command that looks at the peak. `metric` may be NULL. */
+static int print_command(const struct plot *plot, const char *label, const char *verb,
+                         const char *metric) {
+    const char *cgroup = json_get_string(plot->reply, "cgroup");
+    CLEANUP(page_deinit) struct page command = {0};
+    struct error error;
+
+    if (page_init(&command, &error) < 0)
+        return -ENOMEM;
+    put_argument(command.stream, "cgroup", cgroup ? cgroup : "/");
+    if (metric)
+        put_argument(command.stream, "metric", metric);
+    put_argument(command.stream, "since", tick_time(plot->peak.from).text);
+    put_argument(command.stream, "until", tick_time(plot->peak.to).text);
+    if (page_flush(&command, &error) < 0)
+        return -ENOMEM;
+    layout_item(plot->out, plot->chart->command_width, NOTE_INDENT, label, "perfwatchctl %s%s",
+                verb, command.text);
+    return 0;
+}
+
+#define plot_note(plot, label, ...) \
+    layout_item((plot)->out, (plot)->chart->width, NOTE_INDENT, label, __VA_ARGS__)
+
+static int print_notes(const struct plot *plot) {
+    const char *unknown =
+        json_get_string(json_get(plot->reply, "unavailable"), plot->column.metric);
+    const double peak_seconds = plot->peak.to - plot->peak.from;
+    bool has_gap = false, scaled = false;
+
+    for (size_t i = 0; i < history_point_count(plot->reply); i++) {
+        const struct history_point point = history_point_at(plot->reply, &plot->column, i);
+        has_gap |= point.has_gap;
+        scaled |= point.scaled;
+    }
+    if (has_gap)
+        plot_note(plot, "Gap", "%s is time in which the daemon or the machine stood still",
+                  plot->glyphs->gap);
+    if (scaled)
+        plot_note(plot, "Scaled", "some steps had a counter for only part of their time");
+    if (unknown)
+        plot_note(plot, "Unknown", "%s", unknown);
+    if (!(plot->peak.value > 0)) {
+        if (!unknown)
+            plot_note(plot, "Peak", "none: %s",
+                      plot->peak.value == 0 ? "every known step is zero" : "no step has a value");
+        return 0;
+    }
+    plot_note(plot, "Peak", "%s in the %s from %s",
+              top_column_format_alone(&plot->column, plot->peak.value).text,
+              figure_duration(peak_seconds).text, tick_time(plot->peak.from).text);
+    const int r = print_command(plot, "Why", "why", NULL);
+    /* A long step is an average, which a finer tier may be able to take apart. */
+    return r == 0 && peak_seconds >= 1.5
+               ? print_command(plot, "Closer", "history", plot->column.metric)
+               : r;
+}
+
+int history_print_chart(FILE *out, const json_object *reply, const struct history_chart *chart) {
+    const char *cgroup = json_get_string(reply, "cgroup");
+    struct plot plot = {
+        .out = out,
+        .reply = reply,
+        .chart = chart,
+        .glyphs = &glyph_sets[chart->utf8],
+        .column = history_column(reply),
+        .peak = history_peak(reply),
+        .from = json_get_number(reply, "from"),
+        .to = json_get_number(reply, "to"),
+        .count = MIN(MAX(chart->width, SLICES_MIN + LABEL_WIDTH + 3) - LABEL_WIDTH - 3, SLICES_MAX),
+    };
+
+    layout_paragraph(out, chart->width, "%s of %s%s", plot.column.title, cgroup ? cgroup : "-",
+                     plot.column.unit == TOP_UNIT_PERCENT ? "; 100% is one CPU" : "");
+    layout_paragraph(out, chart->width, "%s to %s in steps of %s%s", tick_time(plot.from).text,
+                     tick_time(plot.to).text,
+                     figure_duration(json_get_number(reply, "step_seconds")).text,
+                     history_point_count(reply) > plot.count ? "; a column shows its highest" : "");
+    /* With no value at all, empty axes would read as zero. */
+    if (plot.from >= 0 && plot.to > plot.from && plot.to < UINT32_MAX &&
+        isfinite(plot.peak.value)) {
+        history_slice_up(reply, plot.from, plot.to, plot.slices, plot.count);
+        for (size_t i = 0; i < plot.count; i++)
+            plot.slices[i].has_gap |=
+                isnan(plot.slices[i].value) && plot.column.unit != TOP_UNIT_LATENCY;
+        print_bars(&plot);
+        print_time_axis(&plot);
+    }
+    fputc('\n', out);
+    return print_notes(&plot);
+}
+
+int history_print_table(FILE *out, const json_object *reply) {
+    const struct top_column column = history_column(reply);
+    const char *unknown = json_get_string(json_get(reply, "unavailable"), column.metric);
+    CLEANUP(table_deinit) struct table table = {0};
+
+    table_add_column(&table, "FROM", (struct table_style){TABLE_NAME, 0, 0});
+    table_add_column(&table, "LENGTH", (struct table_style){TABLE_NUMBER, 0, 0});
+    table_add_column(&table, column.title, (struct table_style){TABLE_NUMBER, 0, 0});
+    for (size_t i = 0; i < history_point_count(reply); i++) {
+        const struct history_point point = history_point_at(reply, &column, i);
+        table_add_cell(&table, tick_time(point.from).text);
+        table_add_cell(&table, figure_duration(point.to - point.from).text);
+        table_add_marked_cell(&table, point.scaled ? "~" : "",
+                              point.has_gap && isnan(point.value)
+                                  ? "gap"
+                                  : top_column_format(&column, point.value).text,
+                              "");
+    }
+    const int r = table_print(&table, out, 0);
+    if (unknown)
+        layout_paragraph(out, 0, "Unknown: %s", unknown);
+    return r;
+}
+
+void history_print_csv(FILE *out, const json_object *reply) {
+    static const struct {
+        const char *key, *absent;
+    } fields[] = {{"from", ""}, {"to", ""}, {"value", ""}, {"gap_seconds", "0"}, {"coverage", "1"}};
+
+    for (size_t field = 0; field < ARRAY_SIZE(fields); field++)
+        fprintf(out, "%s%c", fields[field].key, field + 1 < ARRAY_SIZE(fields) ? ',' : '\n');
+    for (size_t i = 0; i < history_point_count(reply); i++) {
+        const json_object *point = json_object_array_get_idx(json_get(reply, "points"), i);
+        for (size_t field = 0; field < ARRAY_SIZE(fields); field++)
+            fprintf(out, "%s%c",
+                    isnan(json_get_number(point, fields[field].key))
+                        ? fields[field].absent
+                        : json_object_get_string(json_get(point, fields[field].key)),
+                    field + 1 < ARRAY_SIZE(fields) ? ',' : '\n');
+    }
+}

@@ -1,0 +1,292 @@
+#include "client/live/feed.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "common/clock.h"
+
+#define REFRESH_NS NS_PER_SECOND
+#define REFRESH_MAX_NS (30 * NS_PER_SECOND)
+#define REST_PER_WORK 20 /* so that watching takes a twentieth of the daemon's time at most */
+#define SILENCE_NS (2 * NS_PER_SECOND)
+
+/* The daemon widens a span to whole ticks, which end a moment off the second. */
+#define INSET_SECONDS 0.25
+
+#define TREND_AGE_MAX_SECONDS 60
+#define CHART_SPANS 24
+
+/* The order of the questions. The status comes last, and only while the CPU count is unknown. */
+enum { ASK_TOP, ASK_WHY, ASK_SERIES };
+
+static void drop_batch(struct feed *feed) {
+    if (feed->batch)
+        batch_release(MOVE(feed->batch));
+    for (size_t i = 0; i < BATCH_QUESTIONS_MAX; i++)
+        free(MOVE(feed->paths[i]));
+}
+
+void feed_deinit(struct feed *feed) {
+    drop_batch(feed);
+}
+
+/* Parameters follow as names and values, up to a NULL name. One with a NULL value is left out. */
+__attribute__((sentinel)) static int add_question(struct batch *batch, const struct state *state,
+                                                  struct error *error, const char *route, ...) {
+    struct request *request = &batch->questions[batch->count++].request;
+    va_list parameters;
+
+    int r = request_init_bare(request, state->settings->options, route, error);
+    va_start(parameters, route);
+    for (const char *name; r == 0 && (name = va_arg(parameters, const char *));) {
+        const char *value = va_arg(parameters, const char *);
+        if (value)
+            r = request_add_parameter(request, name, value, error);
+    }
+    va_end(parameters);
+    return r;
+}
+
+struct window {
+    char since[32], until[32];
+};
+
+/* The `spans` that end at `until`, which is NaN for now. */
+static struct window window_of(const struct state *state, double until, size_t spans) {
+    const double seconds = state->span_seconds * (double)spans;
+    struct window window = {.until = "now"};
+
+    if (isnan(until)) {
+        snprintf(window.since, sizeof(window.since), "%.0fs", fmin(seconds, 1e8));
+        return window;
+    }
+    snprintf(window.since, sizeof(window.since), "@%.3f", fmax(until - seconds, 0) + INSET_SECONDS);
+    snprintf(window.until, sizeof(window.until), "@%.3f", until - INSET_SECONDS);
+    return window;
+}
+
+static int add_list(struct batch *batch, const struct state *state, struct error *error) {
+    const struct live_settings *settings = state->settings;
+    const struct window window = window_of(state, state->until, 1);
+    const struct figure limit = figure_whole((double)state->limit);
+
+    const int r = add_question(batch, state, error, "/v1/top", "cgroup", settings->root, "since",
+                               window.since, "until", window.until, "sort", state->sort, "depth",
+                               settings->depth, "limit",
+                               settings->limit ? settings->limit : limit.text, NULL);
+    return r == 0 && isnan(state->cpus) ? add_question(batch, state, error, "/v1/status", NULL) : r;
+}
+
+static int add_details(struct batch *batch, const struct state *state, struct error *error) {
+    const struct window window = window_of(state, state->until, 1);
+    const struct window chart = window_of(state, state->until, CHART_SPANS);
+
+    int r = add_question(batch, state, error, "/v1/top", "cgroup", state->opened, "since",
+                         window.since, "until", window.until, "depth", "0", NULL);
+    /* Given an `until`, the daemon would spell out both times in the next command. */
+    if (r == 0)
+        r = add_question(batch, state, error, "/v1/why", "cgroup", state->opened, "since",
+                         window.since, "until", isnan(state->until) ? NULL : window.until, NULL);
+    if (r == 0 && state->tab == TAB_HISTORY)
+        r = add_question(batch, state, error, "/v1/series", "cgroup", state->opened, "since",
+                         chart.since, "until", chart.until, "metric",
+                         state_trend_column(state).metric, NULL);
+    return r;
+}
+
+static bool is_on_screen(const struct state *state, size_t index) {
+    return index < MIN(state->outline.count, state->scroll + state_body_lines(state));
+}
+
+/* Keeps the trends of the rows on the screen, which bounds their number. */
+static int prune_trends(struct state *state) {
+    CLEANUP(json_object_putp) json_object *kept = json_object_new_object();
+
+    for (size_t i = state->scroll; kept && is_on_screen(state, i); i++) {
+        const char *path = state->outline.lines[i].path;
+        json_object *trend = json_get(state->trends, path);
+        if (trend && json_object_object_add(kept, path, json_object_get(trend)) < 0) {
+            json_object_put(trend);
+            return -ENOMEM;
+        }
+    }
+    if (!kept)
+        return -ENOMEM;
+    json_object_put(state->trends);
+    state->trends = MOVE(kept);
+    return 0;
+}
+
+/* A trend is stamped with the question and the end of the list that it was fetched for. */
+static bool lacks_trend(const struct state *state, const char *path) {
+    const json_object *trend = json_get(state->trends, path);
+    const double age = json_get_number(state->top, "to") - json_get_number(trend, "list_to");
+
+    return json_get_number(trend, "asked") != state->asked ||
+           fabs(age) > fmin(state->span_seconds, TREND_AGE_MAX_SECONDS) - INSET_SECONDS;
+}
+
+static bool wants_trends(const struct state *state) {
+    if (state->opened || *state->problem.message)
+        return false;
+    for (size_t i = state->scroll; is_on_screen(state, i); i++)
+        if (lacks_trend(state, state->outline.lines[i].path))
+            return true;
+    return false;
+}
+
+static int add_trends(struct feed *feed, struct state *state, struct error *error) {
+    const struct window window =
+        window_of(state, json_get_number(state->top, "to"), state_trend_length(state));
+    const struct figure step = figure_whole(state->span_seconds);
+    struct batch *batch = feed->batch;
+
+    int r = prune_trends(state) < 0 ? error_set_oom(error) : 0;
+    for (size_t i = state->scroll;
+         r == 0 && is_on_screen(state, i) && batch->count < BATCH_QUESTIONS_MAX; i++) {
+        const char *path = state->outline.lines[i].path;
+        if (!lacks_trend(state, path))
+            continue;
+        feed->paths[batch->count] = strdup(path);
+        if (!feed->paths[batch->count])
+            return error_set_oom(error);
+        r = add_question(batch, state, error, "/v1/series", "cgroup", path, "since", window.since,
+                         "until", window.until, "step", step.text, "metric",
+                         state_trend_column(state).metric, NULL);
+    }
+    return r;
+}
+
+int feed_ask(struct feed *feed, struct state *state, struct error *error) {
+    const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+    const bool refresh = state->answered != state->asked || now_ns >= feed->due_ns;
+
+    if (feed->batch || (!refresh && !wants_trends(state)))
+        return 0;
+    feed->topic = !refresh ? TOPIC_TRENDS : state->opened ? TOPIC_DETAILS : TOPIC_LIST;
+    feed->asked = state->asked;
+    feed->limit = state->limit;
+    feed->started_ns = now_ns;
+
+    int r = batch_new(&feed->batch, error);
+    if (r == 0)
+        r = feed->topic == TOPIC_LIST      ? add_list(feed->batch, state, error)
+            : feed->topic == TOPIC_DETAILS ? add_details(feed->batch, state, error)
+                                           : add_trends(feed, state, error);
+    return r < 0 ? r : batch_start(feed->batch, error);
+}
+
+static void take_reply(json_object **into, struct question *question) {
+    json_object_put(*into);
+    *into = MOVE(question->reply);
+}
+
+static int collect_trends(struct feed *feed, struct state *state) {
+    for (size_t i = 0; i < feed->batch->count; i++) {
+        /* A refusal is kept as an empty trend, or it would be asked for again at once. */
+        json_object *reply = MOVE(feed->batch->questions[i].reply);
+        CLEANUP(json_object_putp) json_object *trend = reply ? reply : json_object_new_object();
+
+        json_set_uint(trend, "asked", feed->asked);
+        if (!trend || !json_get(trend, "asked") ||
+            json_object_object_add(trend, "list_to", json_object_get(json_get(state->top, "to"))) <
+                0 ||
+            json_object_object_add(state->trends, feed->paths[i], trend) < 0)
+            return -ENOMEM;
+        trend = NULL;
+    }
+    return 0;
+}
+
+static void collect_failure(const struct question *question, struct state *state) {
+    const double shown_to = json_get_number(state_shown_top(state), "to");
+
+    state->problem = question->error;
+    state->offline = question->result == -ENOTCONN;
+    if (state->offline)
+        state->cpus = NAN;
+    /* A step beyond history leaves the view where it was, and says how far history reaches. */
+    if (!state->offline && fabs(state->until - shown_to) >= 1) {
+        state->until = shown_to;
+        state->notice = state->problem;
+        state_ask_anew(state);
+    }
+}
+
+static void collect_view(struct feed *feed, struct state *state) {
+    struct question *questions = feed->batch->questions;
+    const bool current = feed->asked == state->asked;
+    uint64_t took_ns = 0;
+
+    for (size_t i = 0; i < feed->batch->count; i++)
+        took_ns += questions[i].took_ns;
+    /* One long silence says nothing of what the question costs. */
+    const uint64_t rest_ns = state->offline || questions[ASK_TOP].result < 0
+                                 ? REFRESH_NS
+                                 : MIN(MAX(took_ns * REST_PER_WORK, REFRESH_NS), REFRESH_MAX_NS);
+    feed->due_ns = feed->started_ns + rest_ns;
+    state->answered = feed->asked;
+
+    if (questions[ASK_TOP].result < 0) {
+        if (current)
+            collect_failure(&questions[ASK_TOP], state);
+        return;
+    }
+    if (!isnan(state->until))
+        feed->due_ns = UINT64_MAX;
+    state->offline = false;
+    *state->problem.message = '\0';
+
+    if (feed->topic == TOPIC_LIST) {
+        take_reply(&state->top, &questions[ASK_TOP]);
+        state->top_limit = feed->limit;
+        state->outdated = true;
+        if (feed->batch->count > 1)
+            state->cpus = json_get_number(questions[1].reply, "cpus");
+    } else if (current) {
+        take_reply(&state->opened_top, &questions[ASK_TOP]);
+        take_reply(&state->opened_why, &questions[ASK_WHY]);
+        take_reply(&state->opened_series, &questions[ASK_SERIES]);
+        for (size_t i = ASK_WHY; i < feed->batch->count; i++)
+            if (questions[i].result < 0)
+                state->problem = questions[i].error;
+    }
+}
+
+int feed_collect(struct feed *feed, struct state *state) {
+    int r = 0;
+
+    if (!feed->batch)
+        return 0;
+    if (!feed->batch->done) {
+        if (!state->offline && clock_now_ns(CLOCK_MONOTONIC) - feed->started_ns >= SILENCE_NS) {
+            state->offline = true;
+            error_set(&state->problem, 0, "perfwatchd is not answering; it may be stopped or busy");
+        }
+        return 0;
+    }
+    if (feed->topic == TOPIC_TRENDS)
+        r = collect_trends(feed, state);
+    else
+        collect_view(feed, state);
+    /* Only a view's reply tells that the daemon is back. */
+    if (feed->topic == TOPIC_TRENDS && state->offline)
+        feed->due_ns = 0;
+    drop_batch(feed);
+    return r;
+}
+
+int feed_fd(const struct feed *feed) {
+    return feed->batch ? feed->batch->fd : -1;
+}
+
+int feed_timeout_ms(const struct feed *feed) {
+    const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+    const uint64_t wait_ns = feed->batch ? REFRESH_NS : MAX(feed->due_ns, now_ns) - now_ns;
+
+    /* Never for ever: a resize just before poll() would otherwise go unseen. */
+    return (int)(MIN(wait_ns, REFRESH_NS) / NS_PER_MS) + 1;
+}

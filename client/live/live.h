@@ -1,0 +1,16 @@
+/* The live view of `top`: one loop over keys, signals and replies, none of which waits for another.
+ *
+ * state holds what the user chose and what the daemon said; keys changes the first and feed the
+ * second; outline derives the lines of the tree; frame, list and detail draw on the terminal. */
+#pragma once
+
+#include "client/options.h"
+
+struct live_settings {
+    const struct options *options;    /* for the socket, --since and --until */
+    const char *root;                 /* the path of the cgroup at the top */
+    const char *sort, *limit, *depth; /* as typed and checked; each may be NULL */
+};
+
+/* Needs terminal_is_available(). Returns 0 once the user quits, or an error. */
+int live_run(const struct live_settings *settings, struct error *error);

@@ -1,0 +1,181 @@
+#include "client/why-view.h"
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "client/layout.h"
+#include "client/reasons.h"
+#include "client/table.h"
+#include "client/top-columns.h"
+#include "client/top-view.h"
+#include "common/array.h"
+#include "common/text.h"
+
+#define INDENT 10
+#define NEXT_SEPARATOR "; next: "
+
+#define view_item(view, label, ...) \
+    layout_item((view)->out, (view)->width, INDENT, label, __VA_ARGS__)
+
+static const char *text_of(const json_object *object, const char *key) {
+    const char *text = json_get_string(object, key);
+    return text ? text : "-";
+}
+
+static double span_seconds(const struct why_view *view) {
+    return json_get_number(view->reply, "to") - json_get_number(view->reply, "from");
+}
+
+/* An amount in the reply's span, as top would show it. */
+static struct figure format_amount(const struct why_view *view, const char *metric, double amount) {
+    const struct top_column column = top_column_of(metric);
+
+    if (strcmp(metric, "ipc") == 0)
+        return figure_ratio(amount);
+    return top_column_format_alone(&column, top_column_scale(&column, amount, span_seconds(view)));
+}
+
+static struct figure format_member(const struct why_view *view, const char *metric) {
+    return format_amount(view, metric, json_get_number(view->reply, metric));
+}
+
+void why_print_finding(const struct why_view *view) {
+    const char *summary = text_of(view->reply, "summary");
+    const size_t tail = strlen(NEXT_SEPARATOR) + strlen(text_of(view->reply, "next_command"));
+    const size_t length = strlen(summary);
+
+    /* The command is found by its length, since a cgroup's name may hold the separator. */
+    if (length > tail && text_after_prefix(summary + length - tail, NEXT_SEPARATOR))
+        layout_paragraph(view->out, view->width, "%.*s.", (int)(length - tail), summary);
+    else
+        layout_paragraph(view->out, view->width, "%s", summary);
+}
+
+static void add_cause_name(struct table *table, const json_object *cause) {
+    static const char *const phrases[][2] = {
+        {"self", "its own threads"},
+        {"throttled", "a CPU limit"},
+        {"wakeup", "an idle CPU waking up"},
+        {"others", "many small neighbours"},
+    };
+    const char *neighbour = json_get_string(cause, "cgroup");
+    const char *limit = json_get_string(cause, "limit");
+    const char *name = text_of(cause, "kind");
+
+    for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+        if (strcmp(name, phrases[i][0]) == 0)
+            name = phrases[i][1];
+    if (limit)
+        table_add_marked_cell(table, "the CPU limit of ", limit, "");
+    else if (neighbour)
+        table_add_marked_cell(table, "", neighbour,
+                              strcmp(neighbour, "/") == 0 ? " (its own tasks)" : "");
+    else
+        table_add_cell(table, name);
+}
+
+int why_print_causes(const struct why_view *view, size_t limit) {
+    const json_object *causes = json_get(view->reply, "causes");
+    CLEANUP(table_deinit) struct table table = {0};
+
+    if (json_length(causes) == 0)
+        return 0;
+    table_add_column(&table, "SHARE%", (struct table_style){TABLE_NUMBER, 0, 0});
+    table_add_column(&table, "WAITED", (struct table_style){TABLE_NUMBER, 0, 0});
+    table_add_column(&table, "BEHIND", (struct table_style){TABLE_NAME, 0, 0});
+    for (size_t i = 0; i < MIN(json_length(causes), limit); i++) {
+        const json_object *cause = json_object_array_get_idx(causes, i);
+        table_add_cell(&table, figure_percent(json_get_number(cause, "share")).text);
+        table_add_cell(&table, figure_duration(json_get_number(cause, "seconds")).text);
+        add_cause_name(&table, cause);
+    }
+    return table_print(&table, view->out, view->width);
+}
+
+static void print_amounts(const struct why_view *view) {
+    const json_object *process = json_get(view->reply, "neighbour_process");
+
+    if (process)
+        view_item(view, "Hottest", "%s (PID %s) in %s", text_of(process, "comm"),
+                  figure_whole(json_get_number(process, "pid")).text, text_of(process, "cgroup"));
+    view_item(view, "Span", "%s to %s (%s) of %s",
+              figure_time(json_get_number(view->reply, "from")).text,
+              figure_time(json_get_number(view->reply, "to")).text,
+              figure_duration(span_seconds(view)).text, text_of(view->reply, "cgroup"));
+    view_item(view, "CPU", "ran %s, waited %s, throttled %s; 100%% is one CPU",
+              format_member(view, "cpu_seconds").text, format_member(view, "wait_seconds").text,
+              format_member(view, "throttled_seconds").text);
+    if (json_get(view->reply, "wait_p50_seconds"))
+        view_item(view, "Waits", "median %s, 99th percentile %s",
+                  format_member(view, "wait_p50_seconds").text,
+                  format_member(view, "wait_p99_seconds").text);
+}
+
+static void print_changes(const struct why_view *view) {
+    const json_object *before = json_get(view->reply, "before");
+    const json_object *changes = json_get(view->reply, "changes");
+
+    if (!changes)
+        return;
+    view_item(view, "Changed", "%sagainst %s to %s%s", json_length(changes) > 0 ? "" : "little ",
+              figure_time(json_get_number(before, "from")).text,
+              figure_time(json_get_number(before, "to")).text, json_length(changes) > 0 ? ":" : "");
+    for (size_t i = 0; i < json_length(changes); i++) {
+        const json_object *change = json_object_array_get_idx(changes, i);
+        const char *metric = text_of(change, "metric");
+        const double was = json_get_number(change, "before");
+        const double is = json_get_number(change, "value");
+        view_item(view, "", "%s %s from %s to %s",
+                  strcmp(metric, "ipc") == 0 ? "IPC" : top_column_of(metric).title,
+                  is > was ? "rose" : "fell", format_amount(view, metric, was).text,
+                  format_amount(view, metric, is).text);
+    }
+}
+
+static void print_pressure(const struct why_view *view) {
+    static const char *const resources[][2] = {{"cpu", "CPU"}, {"memory", "memory"}, {"io", "I/O"}};
+    const json_object *pressure = json_get(view->reply, "pressure");
+
+    for (size_t i = 0; pressure && i < ARRAY_SIZE(resources); i++) {
+        const json_object *stalls = json_get(pressure, resources[i][0]);
+        const double some = json_get_number(stalls, "some_seconds") / span_seconds(view);
+        const double full = json_get_number(stalls, "full_seconds") / span_seconds(view);
+        const char *label = i == 0 ? "Pressure" : "";
+        if (some == 0)
+            view_item(view, label, "%s: none", resources[i][1]);
+        else
+            view_item(view, label, "%s: some tasks stalled %s%% of the time, all of them %s%%",
+                      resources[i][1], figure_percent(some).text, figure_percent(full).text);
+    }
+}
+
+static void print_unknown(const struct why_view *view) {
+    json_object *unavailable = json_get(view->reply, "unavailable");
+    struct reasons reasons = {0};
+
+    if (!json_object_is_type(unavailable, json_type_object))
+        return;
+    json_object_object_foreach(unavailable, subject, reason) {
+        if (reason)
+            reasons_add(&reasons, subject, json_object_get_string(reason));
+    }
+    reasons_print(&reasons, view->out, view->width, INDENT, "Unknown");
+}
+
+int why_print(const struct why_view *view) {
+    why_print_finding(view);
+    layout_item(view->out, view->command_width, sizeof("Next:"), "Next:", "%s",
+                text_of(view->reply, "next_command"));
+    if (json_length(json_get(view->reply, "causes")) > 0)
+        fputc('\n', view->out);
+    const int r = why_print_causes(view, SIZE_MAX);
+    fputc('\n', view->out);
+    print_amounts(view);
+    print_changes(view);
+    print_pressure(view);
+    print_unknown(view);
+    top_view_print_losses(view->out, view->width, view->reply);
+    return r;
+}

@@ -1,0 +1,23 @@
+/* A reply of /v1/why as text: the verdict first, and then the evidence. */
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "common/json.h"
+
+struct why_view {
+    FILE *out;
+    const json_object *reply;
+    size_t width;         /* 0 is unbounded */
+    size_t command_width; /* where the command to paste is wrapped; 0 keeps it on one line */
+};
+
+/* The summary, without the next command. */
+void why_print_finding(const struct why_view *view);
+
+/* A table of at most `limit` causes, or nothing if there is none. Returns 0 or -ENOMEM. */
+int why_print_causes(const struct why_view *view, size_t limit);
+
+/* All of the reply. Returns 0 or -ENOMEM. */
+int why_print(const struct why_view *view);

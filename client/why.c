@@ -1,0 +1,46 @@
+/* perfwatchctl why: who or what kept a cgroup off the CPU. */
+#include <errno.h>
+
+#include "client/output.h"
+#include "client/request.h"
+#include "client/verbs.h"
+#include "client/why-view.h"
+
+#define ROUTE "/v1/why"
+
+static int run_why(const struct options *options, struct error *error) {
+    CLEANUP(request_deinit) struct request request = {0};
+    CLEANUP(json_object_putp) json_object *reply = NULL;
+    CLEANUP(page_deinit) struct page page = {0};
+
+    if (!options_get(options, &flag_cgroup) && !options_get(options, &flag_cgroup_of))
+        return error_set(error, -EINVAL,
+                         "name a cgroup with --cgroup or --cgroup-of; perfwatchctl top --sort wait "
+                         "shows which ones waited");
+    if (options_get(options, &flag_json))
+        return request_print_json(options, ROUTE, error);
+
+    int r = request_init(&request, options, ROUTE, error);
+    if (r == 0)
+        r = request_fetch_json(&request, &reply, error);
+    if (r == 0)
+        r = page_init(&page, error);
+    if (r < 0)
+        return r;
+    const struct why_view view = {
+        .out = page.stream, .reply = reply, .width = output_size().columns};
+    return why_print(&view) < 0 ? error_set_oom(error) : page_print(&page, error);
+}
+
+const struct verb verb_why = {
+    .name = "why",
+    .summary = "Tell who or what kept a cgroup off the CPU",
+    .description = "Splits the time that a cgroup waited for a CPU, in the last minute or since "
+                   "--since, among its neighbours, its own threads and CPU limits. Also shows "
+                   "what changed against the span before, and CPU, memory and I/O pressure.",
+    .examples = "  perfwatchctl why --cgroup nginx           # is something holding it back?\n"
+                "  perfwatchctl why --cgroup nginx --since 14:05 --until 14:10\n",
+    .flags =
+        (const struct flag *const[]){&flag_cgroup, &flag_cgroup_of, &flag_since, &flag_until, NULL},
+    .run = run_why,
+};
