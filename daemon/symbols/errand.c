@@ -20,6 +20,10 @@ struct errand {
 /* Not in any object, since a thread may outlive them all. */
 static atomic_uint under_way;
 
+unsigned errands_under_way(void) {
+    return under_way;
+}
+
 static void *run_errand(void *context) {
     struct errand *errand = context;
 

@@ -8,6 +8,8 @@
 
 #define ERRANDS_MAX 64
 
+unsigned errands_under_way(void);
+
 typedef void (*errand_fn)(const void *argument, int answer_fd);
 
 /* Copies the argument and the descriptor. Returns 0, -EBUSY if too many are under way, or -errno.

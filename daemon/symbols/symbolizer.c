@@ -9,13 +9,14 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "daemon/symbols/child.h"
+#include "daemon/symbols/errand.h"
 #include "daemon/symbols/modules.h"
 #include "daemon/symbols/opener.h"
 #include "daemon/symbols/ticket.h"
 
 /* Past the first bound a sample leaves its user stack behind. Past the second the oldest go. */
-#define QUEUE_UNWIND_BYTES_MAX ((size_t)8 << 20)
-#define QUEUE_BYTES_MAX ((size_t)12 << 20)
+#define QUEUE_UNWIND_BYTES_MAX ((size_t)32 << 20)
+#define QUEUE_BYTES_MAX ((size_t)40 << 20)
 
 #define BATCH_BYTES ((size_t)128 << 10)
 #define SILENCE_MAX_NS (3500 * NS_PER_MS)
@@ -408,6 +409,9 @@ int symbolizer_submit(struct symbolizer *symbolizer, struct process_table *proce
     struct ticket *ticket = ticket_new(processes, sample, !behind, callback);
     if (!ticket)
         return -ENOMEM;
+    /* The process may be gone by its turn. Files need errands too, so a crowd has to wait. */
+    if (ticket->space && errands_under_way() < ERRANDS_MAX / 2)
+        space_load(ticket->space);
     ticket->query->serial = ++symbolizer->last_serial;
     ticket->counts_as_dropped = behind && ticket->space;
     symbolizer->dropped_stacks += ticket->counts_as_dropped;

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cgroups, history, record, switch
+from . import cgroups, history, profile, record, stacks, switch
 from .report import Target
 
 # A comparison is given the seconds that it may take, prints its figures and returns its targets.
@@ -19,6 +19,8 @@ COMPARISONS: dict[str, Callable[[float], list[Target]]] = {
     "cgroups": cgroups.compare,
     "history": history.compare,
     "record": record.compare,
+    "profile": profile.compare,
+    "stacks": stacks.compare,
 }
 
 

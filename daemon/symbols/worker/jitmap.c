@@ -36,20 +36,31 @@ static int compare_newest_first(const void *left, const void *right) {
                    ((const struct jit_symbol *)left)->line);
 }
 
+/* Marks the older of each pair that this symbol forms with those that start inside it. */
+static void mark_replaced(struct jit_symbol *symbol, const struct jit_symbol *end) {
+    for (struct jit_symbol *other = symbol + 1; other < end && other->start < symbol->end;
+         other++) {
+        if (other->line < symbol->line) {
+            other->replaced = true;
+            continue;
+        }
+        symbol->replaced = true;
+        if (other->end >= symbol->end) /* and it will mark the rest */
+            return;
+    }
+}
+
 static void sort(struct jitmap *map) {
     struct jit_symbol *symbols = map->symbols;
     size_t kept = 0;
 
     array_sort(symbols, map->count, sizeof(*symbols), compare_starts);
     for (size_t i = 0; i < map->count; i++) {
-        if (kept == 0 || symbols[kept - 1].end <= symbols[i].start) {
-            symbols[kept++] = symbols[i];
-        } else if (symbols[kept - 1].line < symbols[i].line) {
-            release(map, &symbols[kept - 1]);
-            symbols[kept - 1] = symbols[i];
-        } else {
+        mark_replaced(&symbols[i], symbols + map->count);
+        if (symbols[i].replaced)
             release(map, &symbols[i]);
-        }
+        else
+            symbols[kept++] = symbols[i];
     }
     map->count = map->sorted_count = kept;
 }
@@ -78,7 +89,7 @@ static void add_line(struct jitmap *map, char *line) {
         ARRAY_RESERVE(map->symbols, map->capacity, map->count + 1) < 0)
         return;
 
-    const struct jit_symbol symbol = {start, start + size, ++map->lines, strdup(line)};
+    const struct jit_symbol symbol = {start, start + size, ++map->lines, strdup(line), false};
     if (!symbol.name)
         return;
     map->symbols[map->count++] = symbol;

@@ -13,6 +13,7 @@ struct jit_symbol {
     uint64_t end;
     uint64_t line;
     char *name;
+    bool replaced;
 };
 
 /* Zero it to start. */

@@ -55,14 +55,17 @@ static void on_call(void *context, const void *note, const struct stack *stack) 
     snprintf(outcome->object, STACK_NAME_MAX, "%s", stack->frames->object);
 }
 
-/* Submits a sample in on_call() and a mark, to a worker in this role. */
-static void run(const char *role, struct outcome *outcome) {
+/* Submits samples in on_call() and a mark, to a worker in this role. More than one have stacks. */
+static void run(const char *role, unsigned count, struct outcome *outcome) {
+    static const uint8_t stack[QUERY_STACK_MAX];
+    const struct machine *machine = machine_native();
+    uint64_t registers[64] = {0};
     struct event_base *base = event_base_new();
     struct symbolizer *symbolizer;
     struct error error;
     unsigned number = 0;
     const struct symbolizer_callback callback = {on_call, outcome, &number, sizeof(number)};
-    const struct sample sample = {
+    struct sample sample = {
         .misc = PERF_RECORD_MISC_USER,
         .pid = (uint32_t)getpid(),
         .tid = (uint32_t)getpid(),
@@ -70,14 +73,21 @@ static void run(const char *role, struct outcome *outcome) {
         .time_ns = clock_now_ns(CLOCK_MONOTONIC),
     };
 
+    if (count > 1) {
+        registers[machine->perf_pc] = sample.ip;
+        sample.user_regs = (struct sample_regs){PERF_SAMPLE_REGS_ABI_64, registers,
+                                                (size_t)__builtin_popcountll(machine->perf_mask)};
+        sample.stack = stack;
+        sample.stack_size = sizeof(stack);
+    }
     setenv(ROLE, role, true);
     assert_int_equal(symbolizer_new(&symbolizer, base, &error), 0);
     struct process_table processes = {.pool = symbolizer_pool(symbolizer)};
-    assert_int_equal(symbolizer_submit(symbolizer, &processes, &sample, &callback), 0);
-    number++;
+    for (; number < count; number++)
+        assert_int_equal(symbolizer_submit(symbolizer, &processes, &sample, &callback), 0);
     assert_int_equal(symbolizer_mark(symbolizer, &callback), 0);
     process_table_clear(&processes);
-    while (outcome->calls < 2)
+    while (outcome->calls <= count)
         assert_int_equal(event_base_loop(base, EVLOOP_ONCE), 0);
     outcome->status = symbolizer_status(symbolizer);
     symbolizer_free(symbolizer);
@@ -87,15 +97,24 @@ static void run(const char *role, struct outcome *outcome) {
 static void test_a_lone_address_is_named(void **state) {
     struct outcome outcome = {0};
 
-    run("real", &outcome);
+    run("real", 1, &outcome);
     assert_string_equal(outcome.function, "on_call");
+    assert_int_equal(outcome.status.restarts, 0);
+}
+
+static void test_a_flood_loses_stacks_but_no_sample(void **state) {
+    struct outcome outcome = {0};
+
+    run("real", 30000, &outcome);
+    assert_string_equal(outcome.function, "on_call");
+    assert_in_range(outcome.status.dropped_stacks, 29000, 30000);
     assert_int_equal(outcome.status.restarts, 0);
 }
 
 static void test_a_file_that_ends_two_workers_is_kept_from_the_third(void **state) {
     struct outcome outcome = {0};
 
-    run("fragile", &outcome);
+    run("fragile", 1, &outcome);
     assert_int_equal(outcome.status.restarts, 2);
     assert_int_equal(outcome.status.dropped_stacks, 0);
 }
@@ -103,7 +122,7 @@ static void test_a_file_that_ends_two_workers_is_kept_from_the_third(void **stat
 static void test_without_a_sane_worker_a_sample_keeps_its_object(void **state) {
     struct outcome outcome = {0};
 
-    run("babbling", &outcome);
+    run("babbling", 1, &outcome);
     assert_string_equal(outcome.function, "");
     assert_non_null(strstr(outcome.object, "symbolizer"));
     assert_int_equal(outcome.status.dropped_stacks, 1);
@@ -112,6 +131,7 @@ static void test_without_a_sane_worker_a_sample_keeps_its_object(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_lone_address_is_named),
+        cmocka_unit_test(test_a_flood_loses_stacks_but_no_sample),
         cmocka_unit_test(test_a_file_that_ends_two_workers_is_kept_from_the_third),
         cmocka_unit_test(test_without_a_sane_worker_a_sample_keeps_its_object),
     };

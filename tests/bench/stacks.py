@@ -1,0 +1,145 @@
+"""The share of whole stacks in real servers and interpreters, as Debian builds them.
+
+Each server is a private instance on loopback. Its client runs outside the cgroup that is read.
+"""
+
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from glob import glob
+from pathlib import Path
+
+from harness import Cgroup, Daemon, wait_for
+from harness.http import free_port
+from harness.stacks import Split, read_stacks
+
+from .profile import PYTHON_LOAD
+from .report import Target, print_table
+
+HZ = 199
+WHOLE_TARGET = 0.9
+NODE_LOAD = """
+const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
+for (;;) JSON.parse(JSON.stringify(Array.from({length: 200}, (_, i) => ({i, f: fib(i % 16)}))));
+"""
+NGINX_CONFIG = """
+daemon off; user root root; pid {folder}/pid; events {{}}
+http {{
+    access_log {folder}/access.log;
+    gzip on;
+    server {{ listen 127.0.0.1:{port}; root {folder}; }}
+}}
+"""
+AS_NOBODY = ["--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+class Missing(Exception):
+    pass
+
+
+def locate(program: str) -> str:
+    postgres = sorted(glob(f"/usr/lib/postgresql/*/bin/{program}"))
+    if found := shutil.which(postgres[-1] if postgres else program):
+        return found
+    raise Missing(program)
+
+
+def run(program: str, *arguments: object, seconds: float | None = None) -> None:
+    """With `seconds`, the program is one that would go on for longer."""
+    command = [locate(program), *map(str, arguments)]
+    try:
+        subprocess.run(command, capture_output=True, check=True, timeout=seconds, cwd="/")
+    except subprocess.TimeoutExpired:
+        pass
+
+
+@contextmanager
+def running(cgroup: Cgroup, program: str, *arguments: object) -> Iterator[Split]:
+    with Split(cgroup, "exec", locate(program), *arguments) as process:
+        try:
+            yield process.go()
+        finally:
+            process.terminate()
+
+
+def wait_for_port(port: int) -> None:
+    def is_open() -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_for(is_open, f"a server on port {port}")
+
+
+def nginx(cgroup: Cgroup, folder: Path, seconds: int) -> None:
+    port = free_port()
+    (folder / "index.html").write_text("<p>Some text.</p>\n" * 200)
+    (folder / "conf").write_text(NGINX_CONFIG.format(folder=folder, port=port))
+    with running(cgroup, "nginx", "-e", folder / "error.log", "-c", folder / "conf"):
+        wait_for_port(port)
+        run("wrk", "-t1", "-c16", f"-d{seconds}s", f"http://127.0.0.1:{port}/")
+
+
+def redis(cgroup: Cgroup, folder: Path, seconds: int) -> None:
+    port = free_port()
+    flags = ["--bind", "127.0.0.1", "--save", "", "--logfile", folder / "log", "--dir", folder]
+    with running(cgroup, "redis-server", "--port", port, *flags):
+        wait_for_port(port)
+        load = ["-l", "-n", 20000, "-P", 8, "-r", 10000, "-t", "set,get,lpush,lpop,zadd,hset"]
+        run("redis-benchmark", "-h", "127.0.0.1", "-p", port, *load, seconds=seconds)
+
+
+def postgresql(cgroup: Cgroup, folder: Path, seconds: int) -> None:
+    port = free_port()
+    shutil.chown(folder, 65534, 65534)
+    run("setpriv", *AS_NOBODY, locate("initdb"), "--no-sync", "-U", "bench", folder / "data")
+    server = [locate("postgres"), "-D", folder / "data", "-k", folder, "-F", "-h", "127.0.0.1"]
+    client = ["-h", "127.0.0.1", "-p", str(port), "-U", "bench"]
+    ready = [locate("pg_isready"), "-q", "-d", "postgres", *client]
+    with running(cgroup, "setpriv", *AS_NOBODY, *server, "-p", port, "--log_min_messages=panic"):
+        wait_for(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL to start")
+        run("pgbench", *client, "-i", "postgres")
+        run("pgbench", *client, "-c", 4, "-T", seconds, "postgres")
+
+
+def python3(cgroup: Cgroup, folder: Path, seconds: int) -> None:
+    with running(cgroup, "/usr/bin/python3", "-c", PYTHON_LOAD):
+        time.sleep(seconds)
+
+
+def node(cgroup: Cgroup, folder: Path, seconds: int) -> None:
+    log = ["--no-logfile-per-isolate", f"--logfile={folder}/log"]
+    with running(cgroup, "node", "--perf-basic-prof", *log, "-e", NODE_LOAD) as process:
+        time.sleep(seconds)
+    Path(f"/tmp/perf-{process.pid}.map").unlink()
+
+
+PROGRAMS: list[Callable[[Cgroup, Path, int], None]] = [nginx, redis, postgresql, python3, node]
+
+
+def compare(seconds: float) -> list[Target]:
+    rows = [["", "samples", "whole", "named leaf"]]
+    targets = []
+    with Daemon("--sample-hz", str(HZ)) as daemon, daemon.hierarchy.private_subtree() as top:
+        for program in PROGRAMS:
+            name = program.__name__
+            cgroup = top.child(name)
+            try:
+                with tempfile.TemporaryDirectory() as folder:
+                    program(cgroup, Path(folder), max(1, round(seconds / len(PROGRAMS))))
+            except Missing as missing:
+                print(f"{name} is left out: {missing} is not installed")
+                continue
+            stacks = read_stacks(daemon, cgroup)
+            whole = stacks.whole_share()
+            named = stacks.where(lambda stack: "+0x" not in stack[-1]).total() / stacks.total()
+            rows.append([name, f"{stacks.total():,}", f"{whole:.1%}", f"{named:.1%}"])
+            goal = f"at least {WHOLE_TARGET:.0%}"
+            targets.append(
+                Target(f"whole stacks of {name}", f"{whole:.1%}", goal, whole >= WHOLE_TARGET)
+            )
+    print_table(*rows)
+    return targets
