@@ -1,5 +1,6 @@
 cmocka = dependency('cmocka')
 
 subdir('bench')
+subdir('fuzz')
 subdir('unit')
 subdir('workloads')

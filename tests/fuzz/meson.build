@@ -1,0 +1,13 @@
+# Without libFuzzer they are only compiled, which keeps them up to date.
+foreach name : ['capture', 'events', 'jitmap', 'ring', 'selector', 'times']
+  if get_option('fuzzers')
+    executable(
+      'fuzz-' + name,
+      'fuzz-' + name + '.c',
+      dependencies: daemon_dep,
+      link_args: '-fsanitize=fuzzer',
+    )
+  else
+    static_library('fuzz-' + name, 'fuzz-' + name + '.c', dependencies: daemon_dep)
+  endif
+endforeach
