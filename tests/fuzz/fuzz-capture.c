@@ -1,7 +1,7 @@
 /* The body of a capture request, as far as the attrs that it would open. */
 #include "daemon/capture/limits.h"
 #include "daemon/capture/plan.h"
-#include "daemon/perf/sysfs.h"
+#include "daemon/perf/pmu.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
