@@ -15,6 +15,7 @@
 #include "daemon/config.h"
 #include "daemon/listener.h"
 #include "daemon/loop.h"
+#include "daemon/symbols/worker/worker.h"
 
 #define DAY_SECONDS UINT64_C(86400)
 #define CGROUPS_PER_SLICE 100
@@ -77,11 +78,15 @@ static void on_tick(void *context) {
 }
 
 int main(int argc, char **argv) {
+    if (worker_is_wanted(argc, argv))
+        worker_run();
+
     const struct steady_clock clock = steady_clock_start();
     const uint64_t now_ns = steady_now_ns(&clock);
     struct event_base *base = loop_new();
     struct connection_set connections;
     struct collector *collector;
+    struct symbolizer *symbolizer;
     struct store *store;
     struct config config;
     struct error error = {"out of memory"};
@@ -94,8 +99,8 @@ int main(int argc, char **argv) {
     fill(store, strtoul(argv[2], NULL, 10));
 
     signal(SIGPIPE, SIG_IGN);
-    config.collect.sample_hz = 0;
-    if (collector_new(&collector, base, store, NULL, &clock, &config.collect,
+    if (symbolizer_new(&symbolizer, base, &error) < 0 ||
+        collector_new(&collector, base, store, symbolizer, &clock, &config.collect,
                       (struct collector_hooks){.on_tick = on_tick}, &error) < 0)
         errx(EXIT_FAILURE, "%s", error.message);
     api = (struct api){.base = base, .store = store, .collector = collector, .clock = &clock};

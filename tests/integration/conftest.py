@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Actor, Daemon  # noqa: E402
+from harness.health import Health  # noqa: E402
 from harness.programs import WORKLOADS  # noqa: E402
 
 
@@ -63,6 +64,14 @@ def subtree(daemon):
     """An empty cgroup for this test alone."""
     with daemon.hierarchy.private_subtree() as cgroup:
         yield cgroup
+
+
+@pytest.fixture
+def health(start_daemon):
+    """A daemon and a cgroup for this test alone, to be loaded and then checked."""
+    daemon = start_daemon()
+    with daemon.hierarchy.private_subtree() as top:
+        yield Health(daemon, top)
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
 # Never sanitized: a test counts on their faults and CPU time being those of the work it asked for.
-foreach name : ['actor', 'crowd', 'pingpong']
+foreach name : ['actor', 'churn', 'crowd', 'pingpong']
   executable(
     name,
     name + '.c',
@@ -9,7 +9,7 @@ foreach name : ['actor', 'crowd', 'pingpong']
 endforeach
 
 # Libraries for LD_PRELOAD.
-foreach name : ['wall-clock']
+foreach name : ['faults', 'wall-clock']
   shared_module(name, name + '.c', name_prefix: '', override_options: ['b_sanitize=none'])
 endforeach
 

@@ -22,6 +22,13 @@ def is_asleep(pid: int) -> bool:
     return _stat_after_comm(pid)[0] == "S"
 
 
+def is_alive(pid: int) -> bool:
+    try:
+        return _stat_after_comm(pid)[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def counters(pid: int) -> dict[str, float]:
     """The main thread's totals, under the names that /v1/top gives them."""
     stat = _stat_after_comm(pid)
