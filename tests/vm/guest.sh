@@ -1,0 +1,129 @@
+# shellcheck shell=bash
+# What the x86-64 lanes share: a Debian 12 tree, the package, and a boot.
+. tools/common.sh
+
+work=$(realpath --canonicalize-missing "${PERFWATCH_VM_BUILD:-build-vm}")/x86-64
+mkdir -p "$work"
+
+# The lane's own limit; only a guest that hangs reaches it.
+GUEST_SECONDS=3600
+
+# The host's sources for Debian 12, so that its mirror is the guest's too.
+debian_sources() {
+    # shellcheck disable=SC2016 # the fields are apt's
+    apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' \
+        'Origin: Debian' 'Component: main' 'Identifier: Packages' | grep ' bookworm' | sort -u
+}
+
+# bootstrap ROOT PACKAGE...: a tree that boots, and then runs /mnt/run from a second disk.
+bootstrap() {
+    local root=$1 IFS=,
+    shift
+    rm -rf --one-file-system "$root" "$root.new"
+    step "Making a Debian 12 tree in $root"
+    debian_sources | unshare --mount mmdebstrap --quiet --variant=apt \
+        --aptopt='Acquire::Check-Date "false"' \
+        --include="systemd-sysv,udev,dbus,linux-image-cloud-amd64,$*" bookworm "$root.new" -
+    mv "$root.new" "$root"
+}
+
+# in_tree ROOT COMMAND...: with the host's kernel and network, and mounts that end with the command.
+in_tree() {
+    # shellcheck disable=SC2016 # for the inner shell
+    unshare --mount --propagation private sh -ec '
+        for folder in dev proc sys; do mount --rbind "/$folder" "$0/$folder"; done
+        mount --rbind "$0" "$0"
+        exec chroot "$0" "$@"' "$1" env DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8 "${@:2}"
+}
+
+# make_disk ROOT: writes ROOT.img.
+make_disk() {
+    install -m 644 tests/vm/x86/lane.service "$1/etc/systemd/system"
+    systemctl --quiet --root="$1" enable lane.service
+    systemctl --quiet --root="$1" mask serial-getty@ttyS0.service timers.target
+    rm -f "$1.img"
+    mke2fs -q -t ext4 -d "$1" "$1.img" 8G >/dev/null
+}
+
+# is_current FILE TEXT: whether FILE was made from what TEXT describes.
+is_current() {
+    [[ -e $1 && -f $1.stamp && $(<"$1.stamp") == "$2" ]]
+}
+
+# The files of the checkout, committed or not, with NULs between.
+project_files() {
+    git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard "$@"
+}
+
+# Builds $work/package/perfwatch.deb, and beside it the workloads.
+build_package() {
+    local folder=$work/package sum
+    sum=$(project_files ':!*.py' ':!*.md' ':!tests/vm' ':!tools' | xargs -0 sha256sum | sha256sum)
+    ! is_current "$folder" "$sum" || return 0
+
+    step "Building the package in $folder"
+    rm -rf "$folder" "$folder.stamp"
+    mkdir -p "$folder/source"
+    project_files | xargs -0 cp --parents --target-directory="$folder/source"
+    (
+        cd "$folder/source" || exit
+        DEB_BUILD_OPTIONS=nocheck dpkg-buildpackage --no-sign >../log 2>&1 || die "$(<../log)"
+        cp ../perfwatch_*.deb ../perfwatch.deb
+        configure ../build
+        ninja -C ../build -t targets all | grep -o '^tests/workloads/[^/:]*:' | tr -d : |
+            xargs ninja --quiet -C ../build
+    )
+    echo "$sum" >"$folder.stamp"
+}
+
+# Makes $work/root.img, which has what the package and the tests need, but not the package.
+prepare_guest() {
+    local root=$work/root wanted stamp
+    tools/install-packages build package vm-x86
+    build_package
+    wanted=$(dpkg-deb --field "$work/package/perfwatch.deb" Depends)
+    wanted+=", bash-completion, busybox-static, crun, curl, linux-perf, podman, procps"
+    wanted+=", python3-pytest, tmux, zsh"
+    stamp=$wanted$(<tests/vm/x86/lane.service)
+    ! is_current "$root.img" "$stamp" || return 0
+
+    [[ -d $root ]] || bootstrap "$root" ca-certificates
+    step "Adding packages to $root"
+    in_tree "$root" sh -ec 'apt-get -qq update
+        apt-get -qq satisfy --no-install-recommends "$@" >/dev/null
+        apt-get clean; rm -rf /var/lib/apt/lists/*' sh "$wanted"
+    make_disk "$root"
+    echo "$stamp" >"$root.img.stamp"
+}
+
+# boot ROOT KERNEL_ARGUMENTS COMMAND...: runs the command in a guest, in a copy of tests/ under
+# /mnt, and fails unless it passes. The guest has no network, and its disks forget every write.
+boot() {
+    local root=$1 arguments=$2 disk log
+    shift 2
+    disk=$(mktemp -d "$work/disk.XXXXXX")
+    log=$work/$(basename "$0" .sh).log
+
+    chmod 755 "$disk"
+    project_files tests pytest.ini docs man systemd | xargs -0 cp --parents -t "$disk"
+    if [[ $root == "$work/root" ]]; then
+        cp "$work/package/perfwatch.deb" "$disk"
+        cp -r "$work/package/build/tests/workloads" "$disk"
+    fi
+    printf '#!/bin/bash\ncd /mnt\n%s\necho "lane status: $?"\n' "${*@Q}" >"$disk/run"
+    chmod 755 "$disk/run"
+    mke2fs -q -t ext4 -d "$disk" "$disk.img" 256M >/dev/null
+    rm -rf "$disk"
+
+    step "Booting; the console is also in $log"
+    timeout --foreground "$GUEST_SECONDS" qemu-system-x86_64 \
+        -accel tcg,thread=multi -cpu max -smp 2 -m 3G -nic none -no-reboot -snapshot \
+        -display none -monitor none -serial stdio \
+        -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
+        -drive "file=$root.img,format=raw,if=virtio" -drive "file=$disk.img,format=raw,if=virtio" \
+        -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 $arguments" </dev/null |
+        tee "$log" || true
+    rm -f "$disk.img"
+    grep -q '^lane status: 0' "$log" || die "the lane failed; its console is in $log"
+    step "The lane passed"
+}

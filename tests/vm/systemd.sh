@@ -1,0 +1,23 @@
+#!/bin/bash
+# Builds the Debian package, checks it with lintian, and installs it on Debian's kernel with systemd
+# as PID 1 and pure cgroup v2. It tests the service and the package's life, and runs the integration
+# tests with their daemons in the unit's sandbox. A skip is a failure.
+#
+#     sudo tools/vmtest systemd [PYTEST_ARGUMENT]...
+#
+# Arguments take the place of the lane's own choice of tests.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+. tests/vm/guest.sh
+
+(($# > 0)) || set -- \
+    tests/vm/x86/test_{unit,sandbox,hotplug,completion,package}.py \
+    tests/integration/test_{capture_api,client,counting,naming,record,routes,stat,unwinding,why}.py
+
+prepare_guest
+if ! is_current "$work/package/log" "$(<"$work/package.stamp")"; then
+    step lintian
+    lintian --allow-root --fail-on error,warning,info --display-info "$work"/package/*.changes
+    cp "$work/package.stamp" "$work/package/log.stamp"
+fi
+boot "$work/root" "" tests/vm/x86/run-tests "$@"

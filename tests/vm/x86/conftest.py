@@ -1,0 +1,40 @@
+"""These tests change the machine that they run on, so they refuse to run outside a lane's guest."""
+
+from pathlib import Path
+
+import pytest
+from harness.stacks import SPLIT
+from system import CONFIG, Service, journal, output, run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def in_guest():
+    if not Path("/etc/systemd/system/lane.service").exists():
+        pytest.exit("these tests are for a guest; run: sudo tools/vmtest systemd")
+
+
+@pytest.fixture
+def service():
+    """The running service. A test that changes its settings leaves a new one on the old ones."""
+    settings = CONFIG.read_text()
+    output("systemctl", "reset-failed", "perfwatchd.service", "perfwatchd.socket")
+    yield Service()
+    print(*journal().splitlines()[-15:], sep="\n")
+    if CONFIG.read_text() != settings:
+        CONFIG.write_text(settings)
+        output("systemctl", "restart", "perfwatchd")
+
+
+@pytest.fixture
+def start_unit():
+    """Starts NAME.service with the given properties. By default it spins on the first CPU."""
+    started = []
+
+    def start(name, *properties, command=(SPLIT, "split", 1000)):
+        started.append(name)
+        flags = [f"--property={each}" for each in ("CPUAffinity=0", "CPUAccounting=1", *properties)]
+        output("systemd-run", "--collect", "--service-type=exec", "-u", name, *flags, *command)
+
+    yield start
+    if started:
+        run("systemctl", "stop", *started)

@@ -1,0 +1,76 @@
+"""The guest's own tools, and the installed service."""
+
+import json
+import math
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from harness.client import Client
+from harness.daemon import Daemon
+from harness.waiting import wait_for
+
+CONFIG = Path("/etc/perfwatch/perfwatchd.conf")
+SOCKET = Path("/run/perfwatch/perfwatchd.sock")
+FOO = "/system.slice/foo.service"
+
+
+def run(*command: object) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        list(map(str, command)),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+def output(*command: object) -> str:
+    result = run(*command)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def ask(*arguments: object) -> Any:
+    """The last line that perfwatchctl prints as JSON, which for a capture is its summary."""
+    return json.loads(output("perfwatchctl", "--json", *arguments).splitlines()[-1])
+
+
+def show(name: str, unit: str = "perfwatchd.service") -> str:
+    return output("systemctl", "show", "--value", "--property", name, unit).strip()
+
+
+def journal() -> str:
+    output("journalctl", "--sync")
+    return output("journalctl", "--unit=perfwatchd", "--output=cat")
+
+
+def unit_cpu_seconds(unit: str) -> float:
+    return int(show("CPUUsageNSec", unit)) / 1e9
+
+
+class Service(Daemon):
+    """perfwatchd.service, which outlives this object, behind the harness's ways to ask a daemon."""
+
+    def __init__(self) -> None:
+        output("systemctl", "start", "perfwatchd")
+        self.socket = SOCKET
+        self.client = Client(SOCKET)
+        self.config = CONFIG
+        self.pid = int(show("MainPID"))
+
+    def log(self) -> str:
+        return journal()
+
+    def reload(self, config: str) -> None:
+        reloads = self.log().count("Reloaded the settings")
+        self.config.write_text(config)
+        output("systemctl", "reload", "perfwatchd")
+        wait_for(lambda: self.log().count("Reloaded the settings") > reloads, "the reload")
+
+    def next_seconds(self, seconds: int) -> list[str]:
+        """Waits for that many whole seconds, and returns the flags that name them."""
+        since = math.ceil(time.time())
+        self.settle(since + seconds)
+        return ["--since", f"@{since}", "--until", f"@{since + seconds}"]

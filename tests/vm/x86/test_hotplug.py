@@ -1,0 +1,57 @@
+"""A CPU goes offline and comes back, with each engine."""
+
+from pathlib import Path
+
+import pytest
+from system import ask, output, unit_cpu_seconds
+
+ONLINE = Path("/sys/devices/system/cpu/cpu1/online")
+
+
+@pytest.fixture(params=["bpf", "perf"])
+def counting(request, service):
+    service.reload(f"engine = {request.param}\nevents = task-clock\n")
+    assert service.status()["engine"] == request.param
+    yield service
+    ONLINE.write_text("1")
+
+
+def assert_counted_and_sampled(service, start_unit, name, cpu):
+    """Each of the engine, the configured events and the sampler has its own events on a CPU."""
+    unit = f"{name}-{service.status()['engine']}"
+    start_unit(unit, "CPUAffinity=", f"CPUAffinity={cpu}")
+    service.next_seconds(1)
+    before = unit_cpu_seconds(unit)
+    span = service.next_seconds(3)
+    assert unit_cpu_seconds(unit) - before > 2
+    service.settle()
+    top = ask("top", "--cgroup", unit, *span)
+    output("systemctl", "stop", unit)
+
+    metrics = top["cgroups"][0]["metrics"]
+    assert metrics["cpu_seconds"] == pytest.approx(3, rel=0.3), top
+    assert metrics["task-clock"] == pytest.approx(metrics["cpu_seconds"] * 1e9, rel=0.1), top
+    assert top["samples"] == pytest.approx(metrics["cpu_seconds"] * top["sample_hz"], rel=0.4), top
+
+
+def test_counting_goes_on_without_a_cpu_and_resumes_on_it(counting, start_unit):
+    ONLINE.write_text("0")
+    assert_counted_and_sampled(counting, start_unit, "without", 0)
+    assert counting.status()["cpus"] == 1
+
+    ONLINE.write_text("1")
+    assert_counted_and_sampled(counting, start_unit, "back", 1)
+    assert counting.status()["cpus"] == 2
+
+    # Time in which the CPU was away is nobody's.
+    points = ask("history", "--cgroup", "/", "--since", "30s")["points"]
+    for point in points:
+        assert (point["value"] or 0) <= 2.5 * (point["to"] - point["from"]), points
+    assert counting.status()["daemon"]["pid"] == counting.pid
+
+
+def test_a_cpu_that_is_back_before_the_next_tick(counting, start_unit):
+    counting.settle()
+    ONLINE.write_text("0")
+    ONLINE.write_text("1")
+    assert_counted_and_sampled(counting, start_unit, "blink", 1)

@@ -1,0 +1,46 @@
+"""The package's life: install, upgrade, remove and purge."""
+
+from pathlib import Path
+
+import pytest
+from system import CONFIG, SOCKET, ask, output, run, show
+
+PACKAGE = Path("perfwatch.deb").absolute()
+
+
+@pytest.fixture
+def next_version(tmp_path):
+    tree = tmp_path / "tree"
+    output("dpkg-deb", "--raw-extract", PACKAGE, tree)
+    output("sed", "-i", "/^Version:/s/$/+1/", tree / "DEBIAN/control")
+    output("dpkg-deb", "-Znone", "--build", tree, tmp_path / "next.deb")
+    return tmp_path / "next.deb"
+
+
+def test_install_upgrade_remove_and_purge(next_version):
+    output("dpkg", "--purge", "perfwatch")
+    output("dpkg", "--install", PACKAGE)
+    first = ask("status")["daemon"]["pid"]
+    for unit in ("perfwatchd.service", "perfwatchd.socket"):
+        assert (show("UnitFileState", unit), show("ActiveState", unit)) == ("enabled", "active")
+    assert output("dpkg", "--verify", "perfwatch") == ""
+    files = [Path(line) for line in output("dpkg", "--listfiles", "perfwatch").splitlines()]
+    files = [path for path in files if path.is_file() and path != CONFIG]
+    assert {"perfwatchctl.1.gz", "perfwatchd.8.gz"} <= {path.name for path in files}
+
+    CONFIG.write_text("sample-hz = 19\n")
+    output("dpkg", "--install", next_version)
+    assert show("ActiveState") == "active"
+    status = ask("status")
+    assert status["daemon"]["pid"] != first and status["sampler"]["hz"] == 19
+
+    output("dpkg", "--remove", "perfwatch")
+    assert run("pgrep", "--uid", "perfwatch").stdout == ""
+    assert not SOCKET.exists() and not any(path.exists() for path in files)
+    assert CONFIG.read_text() == "sample-hz = 19\n"
+
+    output("dpkg", "--purge", "perfwatch")
+    assert output("find", "/etc", "/var/lib", "-name", "*perfwatch*") == ""
+
+    output("dpkg", "--install", PACKAGE)
+    assert ask("status")["sampler"]["hz"] == 49
