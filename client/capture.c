@@ -28,8 +28,6 @@ struct capture {
     json_object *ready; /* NULL until then */
     bool stopping;
     bool finished;
-    bool failed; /* an error line came, and `failure` has its message */
-    struct error failure;
 };
 
 static void capture_deinit(struct capture *capture) {
@@ -117,12 +115,9 @@ static int begin(struct capture *capture, json_object *ready, struct error *erro
     return r < 0 ? r : destination_empty(&capture->destination, error);
 }
 
-static void note_failure(struct capture *capture, const json_object *line) {
+static int explain_failure(const json_object *line, struct error *error) {
     const char *message = json_get_string(json_get(line, "error"), "message");
-
-    error_set(&capture->failure, 0, "%s", message ? message : "the capture failed");
-    capture->failed = true;
-    capture->finished = !capture->ready;
+    return error_set(error, -EREMOTEIO, "%s", message ? message : "the capture failed");
 }
 
 static int show(struct capture *capture, enum capture_piece_kind kind, json_object *line,
@@ -151,8 +146,7 @@ static int take_control_line(struct capture *capture, const struct capture_piece
     case PIECE_READY:
         return begin(capture, line, error);
     case PIECE_ERROR:
-        note_failure(capture, line);
-        return 0;
+        return explain_failure(line, error);
     default:
         return show(capture, piece->kind, line, error);
     }
@@ -161,7 +155,7 @@ static int take_control_line(struct capture *capture, const struct capture_piece
 static bool is_copied(const struct capture *capture, enum capture_piece_kind kind) {
     if (kind == PIECE_DATA)
         return !capture->view->drops_samples;
-    return capture->view->json && capture->ready && kind != PIECE_PROGRESS;
+    return capture->view->json && kind != PIECE_PROGRESS;
 }
 
 static int take_piece(struct capture *capture, const struct capture_piece *piece,
@@ -230,10 +224,6 @@ static int follow(struct capture *capture, struct error *error) {
         if (r == 0 && !capture->finished && sources[1].revents &&
             take_interrupts(&capture->command))
             r = stop(capture, error);
-    }
-    if (r == 0 && capture->failed) {
-        *error = capture->failure;
-        return -EREMOTEIO;
     }
     return r < 0 ? r : destination_close(&capture->destination, error);
 }

@@ -153,9 +153,10 @@ int counts_view_interval(const struct counts_view *view, const json_object *line
 
 static const char *describe_ending(const json_object *line) {
     static const char *const endings[][2] = {
-        {"duration", "the time was up"},      {"samples", "there were enough samples"},
-        {"target_ended", "the target ended"}, {"stopped", "stopped on request"},
-        {"error", "the capture failed"},
+        {"duration", "the time was up"},
+        {"samples", "there were enough samples"},
+        {"target_ended", "the target ended"},
+        {"stopped", "stopped on request"},
     };
     const char *reason = json_get_string(line, "reason");
 

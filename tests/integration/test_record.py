@@ -181,12 +181,7 @@ def test_a_daemon_that_dies_is_not_a_success(start_daemon):
         (b"HTTP/1.0 200 OK\r\n\r\n<html>\n", 1, "", "not a capture's"),
         (READY + b'{"type":"summary",\n', 1, "", "not a capture's"),
         (b'HTTP/1.0 200 OK\r\n\r\n{"type":"error","error":{"message":"early"}}\n', 1, "", "early"),
-        (
-            READY + b'0x1\n{"type":"error","error":{"message":"late"}}\n{"type":"summary"}\n',
-            1,
-            "0x1\n",
-            "throttled\nperfwatchctl: late",
-        ),
+        (READY + b'0x1\n{"type":"error","error":{"message":"late"}}\n', 1, "0x1\n", ": late"),
     ],
 )
 def test_a_stream_that_goes_wrong(tmp_path, reply, status, output, advice):
