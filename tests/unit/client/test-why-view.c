@@ -1,0 +1,57 @@
+#include <string.h>
+
+#include "client/output.h"
+#include "client/why-view.h"
+#include "tests/unit/unit.h"
+
+static void assert_renders(const char *json, const char *const *expected) {
+    CLEANUP(json_object_putp) json_object *reply = json_tokener_parse(json);
+    CLEANUP(page_deinit) struct page page = {0};
+    struct error error;
+
+    assert_non_null(reply);
+    assert_int_equal(page_init(&page, &error), 0);
+    assert_int_equal(why_print(&(struct why_view){.out = page.stream, .reply = reply}), 0);
+    assert_int_equal(page_flush(&page, &error), 0);
+    for (const char *rest = page.text; rest && *expected; expected++) {
+        rest = strstr(rest, *expected);
+        if (!rest)
+            fail_msg("no '%s' at its place in:\n%s", *expected, page.text);
+    }
+}
+
+static void the_evidence_follows_the_verdict(void **state) {
+    assert_renders(
+        "{'from': 60, 'to': 70, 'summary': 'a; next: b waited; next: go', 'next_command': 'go',"
+        " 'cpu_seconds': 5, 'wait_seconds': 4, 'throttled_seconds': 1, 'lost_records': 3,"
+        " 'wait_p50_seconds': 0.0005, 'wait_p99_seconds': 0.02,"
+        " 'causes': [{'kind': 'neighbour', 'cgroup': '/n', 'share': 0.75, 'seconds': 3},"
+        "  {'kind': 'throttled', 'limit': '/up', 'share': 0.25, 'seconds': 1}],"
+        " 'neighbour_process': {'pid': 7, 'comm': 'x\\u001b', 'cgroup': '/n'},"
+        " 'before': {'from': 50, 'to': 60},"
+        " 'changes': [{'metric': 'major_faults', 'before': 0, 'value': 500},"
+        "  {'metric': 'ipc', 'before': 2, 'value': 0.5}],"
+        " 'pressure': {'io': {'some_seconds': 2, 'full_seconds': 1}}}",
+        (const char *const[]){"a; next: b waited.\nNext: go\n", "75.0      3s  /n\n",
+                              "the CPU limit of /up", "x\\x1b (PID 7)",
+                              "ran 50.0%, waited 40.0%, throttled 10.0%",
+                              "median 500us, 99th percentile 20ms",
+                              "MAJFLT/s rose from 0/s to 50/s", "IPC fell from 2.00 to 0.50",
+                              "I/O: some tasks stalled 20.0% of the time, all of them 10.0%",
+                              "Lost records: 3", NULL});
+}
+
+static void the_unknown_has_its_reason(void **state) {
+    assert_renders("{'from': 0, 'to': 10, 'summary': 'It is unknown', 'cpu_seconds': 1,"
+                   " 'unavailable': {'wait_seconds': 'needs bpf', 'pressure': 'no PSI'}}",
+                   (const char *const[]){"It is unknown\n", "waited -,", "wait_seconds: needs bpf",
+                                         "pressure: no PSI", NULL});
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_evidence_follows_the_verdict),
+        cmocka_unit_test(the_unknown_has_its_reason),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
