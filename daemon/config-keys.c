@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "common/array.h"
+#include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/duration.h"
 #include "common/interface.h"
 #include "common/log.h"
 #include "common/parse.h"
+#include "common/text.h"
 #include "daemon/collect/counters.h"
 #include "daemon/host/hierarchy.h"
 #include "daemon/listener.h"
@@ -144,6 +146,68 @@ static int set_history_memory(struct config *config, const char *value, struct e
     return set_memory(&config->store.history.memory_limit_bytes, value, error);
 }
 
+static int set_container_names(struct config *config, const char *value, struct error *error) {
+    return parse_boolean(value, &config->containers.names, error);
+}
+
+/* Leaves out a final slash, so the root folder is empty. */
+static int set_folder(char field[static CONTAINER_FOLDER_SIZE], const char *value,
+                      struct error *error) {
+    if (*value != '/')
+        return error_set(error, -EINVAL, "'%.64s' is not a full path; start it with /", value);
+    const int r = copy_text(field, CONTAINER_FOLDER_SIZE, value, error);
+    if (r >= 0 && field[strlen(field) - 1] == '/')
+        field[strlen(field) - 1] = '\0';
+    return r;
+}
+
+static int set_folders(struct state_folders *folders, const char *value, struct error *error) {
+    CLEANUP(freep) char *copy = strdup(says_none(value) ? "" : value);
+    size_t count = 0;
+    int r = copy ? 0 : error_set_oom(error);
+
+    *folders = (struct state_folders){0};
+    for (char *rest = copy; rest && r >= 0;) {
+        const char *path = text_trim(strsep(&rest, ","));
+        if (*path && count == CONTAINER_FOLDERS_MAX)
+            r = error_set(error, -EINVAL, "give at most %d folders", CONTAINER_FOLDERS_MAX);
+        else if (*path)
+            r = set_folder(folders->paths[count++], path, error);
+    }
+    return r;
+}
+
+static int set_container_root(struct config *config, const char *value, struct error *error) {
+    return set_folder(config->containers.root, value, error);
+}
+
+static int set_docker_folders(struct config *config, const char *value, struct error *error) {
+    return set_folders(&config->containers.docker, value, error);
+}
+
+static int set_containerd_folders(struct config *config, const char *value, struct error *error) {
+    return set_folders(&config->containers.containerd, value, error);
+}
+
+static int set_storage_folders(struct config *config, const char *value, struct error *error) {
+    return set_folders(&config->containers.storage, value, error);
+}
+
+static int set_export_depth(struct config *config, const char *value, struct error *error) {
+    config->exported.depth = UINT32_MAX;
+    if (words_equal(value, "all") || words_equal(value, ""))
+        return 0;
+    return parse_unsigned(value, 0, UINT32_MAX, &config->exported.depth, error);
+}
+
+static int set_export_include(struct config *config, const char *value, struct error *error) {
+    return pattern_list_parse(&config->exported.include, value, error);
+}
+
+static int set_export_exclude(struct config *config, const char *value, struct error *error) {
+    return pattern_list_parse(&config->exported.exclude, value, error);
+}
+
 const struct config_key config_keys[] = {
     {MAIN_SECTION, "socket", DEFAULT_SOCKET_PATH, set_socket},
     {MAIN_SECTION, "listen", "", set_listen},
@@ -160,6 +224,16 @@ const struct config_key config_keys[] = {
     {"history", "memory", "64M", set_history_memory},
     {"profiles", "keep", "1h", set_profile_keep},
     {"profiles", "memory", "32M", set_profile_memory},
+    {"containers", "names", "yes", set_container_names},
+    {"containers", "root", "/", set_container_root},
+    {"containers", "docker", "/var/lib/docker, /var/snap/docker/common/var-lib-docker",
+     set_docker_folders},
+    {"containers", "containerd", "/run/containerd, /run/k3s/containerd", set_containerd_folders},
+    {"containers", "storage", "/var/lib/containers/storage, /run/containers/storage",
+     set_storage_folders},
+    {"metrics", "depth", "all", set_export_depth},
+    {"metrics", "include", "", set_export_include},
+    {"metrics", "exclude", "", set_export_exclude},
 };
 const size_t config_key_count = ARRAY_SIZE(config_keys);
 

@@ -3,7 +3,9 @@
 
 #include <sys/un.h>
 
+#include "daemon/api/export-filter.h"
 #include "daemon/collect/settings.h"
+#include "daemon/host/containers.h"
 #include "daemon/store/store.h"
 
 #define DEFAULT_CONFIG_PATH "/etc/perfwatch/perfwatchd.conf"
@@ -16,6 +18,8 @@ struct config {
     int log_level;
     struct collect_settings collect;
     struct store_settings store;
+    struct container_settings containers;
+    struct export_filter exported;
 };
 
 /* Where the settings come from, kept for reloads. The strings are borrowed. */

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "daemon/api/server.h"
 #include "daemon/capture/capture.h"
+#include "daemon/collect/container-namer.h"
 #include "daemon/host/process.h"
 #include "daemon/listener.h"
 #include "daemon/loop.h"
@@ -30,6 +31,7 @@ struct daemon {
     struct store *store;
     struct symbolizer *symbolizer;
     struct collector *collector;
+    struct container_namer *namer;
     struct api api;
     struct connection_set connections;
     struct server *local;
@@ -46,6 +48,7 @@ static void daemon_deinit(struct daemon *daemon) {
     server_free(daemon->network);
     connection_set_deinit(&daemon->connections);
     capture_set_free(daemon->api.captures);
+    container_namer_free(daemon->namer);
     collector_free(daemon->collector);
     symbolizer_free(daemon->symbolizer);
     store_free(daemon->store);
@@ -68,6 +71,7 @@ static void on_tick(void *context) {
 
     server_tick(daemon->local);
     server_tick(daemon->network);
+    container_namer_tick(daemon->namer, collector_status(daemon->collector).hierarchy);
     if (daemon->ticks == 0) {
         const struct collector_status status = collector_status(daemon->collector);
         log_info("Counting the cgroups in %s with the %s engine", status.hierarchy->mount,
@@ -123,6 +127,7 @@ static int reload(struct daemon *daemon, struct error *error) {
         return r;
 
     store_set_limits(daemon->store, &config.store);
+    container_namer_reconfigure(daemon->namer, &config.containers);
     daemon->api.network_profiles = config.listen_profiles;
     log_set_level(config.log_level);
     daemon->config = config;
@@ -199,10 +204,15 @@ int daemon_run(const struct config *config, const struct config_source *source,
                          "cannot make the event loop: out of memory or descriptors");
     if (store_new(&daemon.store, &config->store, now_ns) < 0)
         return error_set_oom(error);
+    daemon.namer =
+        container_namer_new(daemon.base, &daemon.store->tree, &daemon.clock, &config->containers);
+    if (!daemon.namer)
+        return error_set_oom(error);
     daemon.api = (struct api){
         .base = daemon.base,
         .store = daemon.store,
         .clock = &daemon.clock,
+        .exported = &daemon.config.exported,
         .started_ns = now_ns,
         .network_profiles = config->listen_profiles,
     };

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'amounts.c',
   'connection.c',
+  'export-filter.c',
   'parameters.c',
   'profile-folded.c',
   'profile-json.c',

@@ -6,6 +6,7 @@
 #include <event2/keyvalq_struct.h>
 
 #include "common/json.h"
+#include "daemon/api/export-filter.h"
 #include "daemon/collect/collector.h"
 
 /* What the routes read. All of it is borrowed from the daemon. */
@@ -14,6 +15,7 @@ struct api {
     const struct store *store;
     const struct collector *collector;
     const struct steady_clock *clock;
+    const struct export_filter *exported;
     struct capture_set *captures;
     uint64_t started_ns;
     bool network_profiles; /* whether TCP clients may read them */

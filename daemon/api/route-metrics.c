@@ -12,6 +12,7 @@
 
 #define REMOVED_SHOWN_NS (5 * NS_PER_MINUTE)
 #define PERCENTILE_SPAN_NS NS_PER_MINUTE
+#define CONTAINERS_FAMILY "perfwatch_cgroup_container_info"
 #define EVENTS_FAMILY "perfwatch_cgroup_events_total"
 
 /* The format wants each family in one run, so a scrape goes through the cgroups once a metric. */
@@ -35,11 +36,23 @@ static void scrape_free(void *state) {
 
 DEFINE_CLEANUP(struct scrape *, scrape_free)
 
-static int write_health(const struct api *api, struct evbuffer *out) {
-    const struct collector_status status = collector_status(api->collector);
-    const struct store *store = api->store;
+static uint64_t count_uncounted(const struct tree *tree) {
+    uint64_t count = 0;
+
+    for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next)
+        count += cgroup->uncounted && cgroup->removed_ns == 0;
+    return count;
+}
+
+static int write_health(const struct scrape *scrape, struct evbuffer *out) {
+    const struct collector_status status = collector_status(scrape->api->collector);
+    const struct symbolizer_status *symbolizer = &status.symbolizer;
+    const struct store *store = scrape->api->store;
     struct usage usage = {0};
+    struct usage worker = {0};
     const bool has_usage = process_read_usage(getpid(), &usage) == 0;
+    const bool has_worker =
+        symbolizer->worker_pid != 0 && process_read_usage(symbolizer->worker_pid, &worker) == 0;
     const struct {
         const char *name;
         const char *help;
@@ -54,12 +67,28 @@ static int write_health(const struct api *api, struct evbuffer *out) {
          "Context switches at which the kernel skipped the hook.", status.missed_switches, true},
         {"perfwatch_tick_delay_seconds", "How late the last tick was.", status.tick_delay_ns, true},
         {"perfwatch_cgroups", "Living cgroups.", store->tree.living_count, true},
+        {"perfwatch_exported_cgroups", "Cgroups that this scrape was about.", scrape->count, true},
+        {"perfwatch_folded_cgroups", "Cgroups past a limit, counted as part of an ancestor.",
+         status.folded_cgroups, true},
+        {"perfwatch_uncounted_cgroups", "Cgroups whose amounts are unknown.",
+         count_uncounted(&store->tree), true},
+        {"perfwatch_profiles_bytes", "Memory that profiles take.",
+         profiles_memory_bytes(store->profiles), true},
         {"perfwatch_history_bytes", "Memory that history takes.",
          history_memory_bytes(store->history), true},
         {"perfwatch_cpu_seconds_total", "The daemon's own CPU time.", usage.cpu_ns, has_usage},
         {"perfwatch_resident_memory_bytes", "The daemon's own memory.", usage.memory_bytes,
          has_usage},
         {"perfwatch_open_descriptors", "The daemon's open files.", usage.descriptors, has_usage},
+        {"perfwatch_worker_restarts_total", "Times that the symbol worker was started again.",
+         symbolizer->restarts, true},
+        {"perfwatch_worker_dropped_stacks_total",
+         "Stacks cut short because the symbol worker was down or behind.",
+         symbolizer->dropped_stacks, true},
+        {"perfwatch_worker_cpu_seconds_total", "The present symbol worker's CPU time.",
+         worker.cpu_ns, has_worker},
+        {"perfwatch_worker_resident_memory_bytes", "The symbol worker's memory.",
+         worker.memory_bytes, has_worker},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(series); i++)
@@ -116,6 +145,35 @@ static int write_metric(struct scrape *scrape, struct evbuffer *out) {
     return STREAM_DONE;
 }
 
+static int write_containers(struct scrape *scrape, struct evbuffer *out) {
+    if (scrape->next == 0 &&
+        prometheus_describe(out, CONTAINERS_FAMILY, "The container or pod that a cgroup is.") < 0)
+        return -ENOMEM;
+
+    while (scrape->next < scrape->count) {
+        const struct cgroup *cgroup =
+            tree_find_serial(&scrape->api->store->tree, scrape->serials[scrape->next++]);
+        if (!cgroup || !cgroup->container)
+            continue;
+        const struct container_facts *facts = &cgroup->container->facts;
+        const struct label labels[] = {
+            {"cgroup", cgroup->path},
+            {"id", facts->id},
+            {"runtime", runtime_name(facts->runtime)},
+            {"container", facts->name},
+            {"pod", facts->pod},
+            {"namespace", facts->namespace},
+            {"image", facts->image},
+            {0},
+        };
+        if (prometheus_sample(out, CONTAINERS_FAMILY, labels, 1, false) < 0)
+            return -ENOMEM;
+        if (evbuffer_get_length(out) >= STREAM_PIECE_BYTES)
+            return STREAM_MORE;
+    }
+    return STREAM_DONE;
+}
+
 static int produce(void *state, struct evbuffer *out) {
     struct scrape *scrape = state;
 
@@ -124,7 +182,10 @@ static int produce(void *state, struct evbuffer *out) {
         if (progress != STREAM_DONE)
             return progress;
     }
-    return write_health(scrape->api, out) < 0 ? -ENOMEM : STREAM_DONE;
+    const int progress = write_containers(scrape, out);
+    if (progress != STREAM_DONE)
+        return progress;
+    return write_health(scrape, out) < 0 ? -ENOMEM : STREAM_DONE;
 }
 
 static int serve(struct request *request) {
@@ -140,9 +201,8 @@ static int serve(struct request *request) {
     if (!scrape || !(scrape->serials = calloc(HASH_COUNT(tree->by_serial) + 1, sizeof(uint64_t))))
         return request_fail_oom(request);
     scrape->api = request->api;
-    for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next)
-        if (cgroup->removed_ns == 0 || cgroup->removed_ns + REMOVED_SHOWN_NS > request->now_ns)
-            scrape->serials[scrape->count++] = cgroup->serial;
+    scrape->count = export_filter_apply(request->api->exported, tree,
+                                        request->now_ns - REMOVED_SHOWN_NS, scrape->serials);
     if (summary_init(&scrape->recent, request->api->store, tree->root, UINT_MAX,
                      (struct span){request->now_ns - PERCENTILE_SPAN_NS, request->now_ns}) < 0)
         return request_fail_oom(request);

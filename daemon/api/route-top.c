@@ -72,6 +72,15 @@ static int rank(struct top *top, int sort, uint64_t limit) {
     return 0;
 }
 
+static void describe_container(json_object *object, const struct container_facts *facts) {
+    json_set_string(object, "id", facts->id);
+    json_set_string(object, "runtime", runtime_name(facts->runtime));
+    json_set_string(object, "name", facts->name);
+    json_set_string(object, "pod", facts->pod);
+    json_set_string(object, "namespace", facts->namespace);
+    json_set_string(object, "image", facts->image);
+}
+
 static void describe_row(json_object *object, const struct top *top, const struct cgroup *cgroup,
                          const union tally *tally) {
     const struct metric_table *table = &top->store->metrics;
@@ -80,7 +89,9 @@ static void describe_row(json_object *object, const struct top *top, const struc
     json_object *coverage = NULL;
 
     json_set_string(object, "path", cgroup->path);
-    json_set_string(object, "name", cgroup->name);
+    json_set_string(object, "name", cgroup_title(cgroup));
+    if (cgroup->container)
+        describe_container(json_set_object(object, "container"), &cgroup->container->facts);
     json_set_bool(object, "removed", cgroup->removed_ns > 0);
     json_object *metrics = json_set_object(object, "metrics");
     for (unsigned i = 0; i < FIGURE_MAX; i++) {

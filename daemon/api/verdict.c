@@ -14,7 +14,7 @@ struct advice {
 };
 
 static const char *name_of(const struct cgroup *cgroup) {
-    return cgroup->parent ? cgroup->name : "the root cgroup";
+    return cgroup->parent ? cgroup_title(cgroup) : "the root cgroup";
 }
 
 static void put_time(FILE *out, uint64_t ns) {

@@ -1,6 +1,7 @@
 daemon_sources += files(
   'advance.c',
   'collector.c',
+  'container-namer.c',
   'counters.c',
   'engine-bpf.c',
   'engine-perf.c',

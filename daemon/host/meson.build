@@ -1,1 +1,10 @@
-daemon_sources += files('cpus.c', 'file.c', 'hierarchy.c', 'process.c', 'steady.c', 'tasks.c')
+daemon_sources += files(
+  'container-file.c',
+  'containers.c',
+  'cpus.c',
+  'file.c',
+  'hierarchy.c',
+  'process.c',
+  'steady.c',
+  'tasks.c',
+)

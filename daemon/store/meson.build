@@ -1,5 +1,6 @@
 daemon_sources += files(
   'blame.c',
+  'container.c',
   'frame.c',
   'history.c',
   'intern.c',

@@ -10,13 +10,13 @@
 #include "common/text.h"
 
 #define MATCHES_LISTED 8
-#define CONTAINER_ID_LENGTH 64
 #define ID_PREFIX_MIN 4
 
 /* Better matches hide worse ones, as `systemctl status docker` ignores docker.socket. */
 enum fit {
     FIT_NONE,
     FIT_ID_PREFIX,
+    FIT_POD_MEMBER, /* for a pod that has no cgroup of its own */
     FIT_OTHER_UNIT_OTHER_CASE,
     FIT_NAME_OTHER_CASE,
     FIT_OTHER_UNIT,
@@ -51,15 +51,6 @@ static const char *path_tail(const char *path, size_t count) {
     return tail;
 }
 
-/* Runtimes name a container's cgroup "ID" or "RUNTIME-ID.scope". */
-static bool has_id_prefix(const char *name, const char *wanted, size_t length) {
-    const char *dash = strrchr(name, '-');
-    const char *id = dash ? dash + 1 : name;
-
-    return length >= ID_PREFIX_MIN && strncasecmp(id, wanted, length) == 0 &&
-           strspn(id, "0123456789abcdef") == CONTAINER_ID_LENGTH;
-}
-
 static enum fit fit_of(const char *candidate, const char *wanted) {
     const size_t length = strlen(wanted);
     const bool starts_alike = strncasecmp(candidate, wanted, length) == 0;
@@ -69,7 +60,52 @@ static enum fit fit_of(const char *candidate, const char *wanted) {
             return strncmp(candidate, wanted, length) == 0 ? suffixes[i].fit
                    : suffixes[i].fit == FIT_NAME           ? FIT_NAME_OTHER_CASE
                                                            : FIT_OTHER_UNIT_OTHER_CASE;
-    return has_id_prefix(candidate, wanted, length) ? FIT_ID_PREFIX : FIT_NONE;
+    return FIT_NONE;
+}
+
+/* Whether `wanted` is the last one or more of `names`, joined by slashes. A name may be NULL. */
+static enum fit fit_of_names(const char *const *names, size_t count, const char *wanted) {
+    enum fit fit = FIT_NAME;
+
+    for (size_t left = strlen(wanted); count > 0 && names[count - 1]; count--) {
+        const char *name = names[count - 1];
+        const size_t length = strlen(name);
+        if (length > left || strncasecmp(wanted + left - length, name, length) != 0)
+            break;
+        left -= length;
+        if (strncmp(wanted + left, name, length) != 0)
+            fit = FIT_NAME_OTHER_CASE;
+        if (left == 0)
+            return fit;
+        if (wanted[--left] != '/')
+            break;
+    }
+    return FIT_NONE;
+}
+
+static enum fit fit_of_container(const struct container *container, const char *wanted) {
+    const struct container_facts *facts = &container->facts;
+    const char *const names[] = {facts->namespace, facts->pod, facts->name};
+    const enum fit as_pod = fit_of_names(names, 2, wanted);
+    const enum fit own = facts->is_pod ? as_pod : fit_of_names(names, 3, wanted);
+    const size_t length = strlen(wanted);
+
+    if (own != FIT_NONE)
+        return own;
+    if (as_pod != FIT_NONE)
+        return FIT_POD_MEMBER;
+    return strcmp(container->title, wanted) == 0 ||
+                   (length >= ID_PREFIX_MIN && strncasecmp(facts->id, wanted, length) == 0)
+               ? FIT_ID_PREFIX
+               : FIT_NONE;
+}
+
+/* A container often has the name of the pod or service around it, and that means the whole. */
+static bool is_within_match(const struct matches *matches, const struct cgroup *cgroup) {
+    for (size_t i = 0; i < matches->count && i < MATCHES_LISTED; i++)
+        if (cgroup_is_within(cgroup, matches->first[i]))
+            return true;
+    return false;
 }
 
 static void consider(struct matches *matches, const struct cgroup *cgroup, enum fit fit) {
@@ -99,10 +135,40 @@ static struct matches search(const struct tree *tree, const char *wanted) {
         return matches;
     }
 
-    for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next)
+    for (const struct cgroup *cgroup = tree->by_serial; cgroup; cgroup = cgroup->hh.next) {
+        const enum fit fit =
+            fit_of(absolute ? cgroup->path : path_tail(cgroup->path, components), wanted);
+        const enum fit as_container =
+            cgroup->container ? fit_of_container(cgroup->container, wanted) : FIT_NONE;
         consider(&matches, cgroup,
-                 fit_of(absolute ? cgroup->path : path_tail(cgroup->path, components), wanted));
+                 as_container > fit && !is_within_match(&matches, cgroup) ? as_container : fit);
+    }
     return matches;
+}
+
+struct mention {
+    char text[sizeof(((struct error *)0)->message)];
+};
+
+/* A container's path is long and says little, so it goes by what tells it from its namesakes. */
+static struct mention mention(const struct cgroup *cgroup) {
+    const struct container *container = cgroup->container;
+    struct mention mention;
+
+    if (container && (container->facts.name || container->facts.pod))
+        snprintf(mention.text, sizeof(mention.text), "%s (id %.12s)", container->title,
+                 container->facts.id);
+    else
+        snprintf(mention.text, sizeof(mention.text), "%s", cgroup->path);
+    return mention;
+}
+
+/* The name that a person would type. */
+static const char *short_name(const struct cgroup *cgroup) {
+    const struct container_facts *facts = cgroup->container ? &cgroup->container->facts : NULL;
+    const char *name = !facts ? NULL : facts->is_pod ? facts->pod : facts->name;
+
+    return name ? name : cgroup->name;
 }
 
 static int refuse_several(const struct matches *matches, const char *text, struct error *error) {
@@ -111,9 +177,10 @@ static int refuse_several(const struct matches *matches, const char *text, struc
 
     for (size_t i = 0; i < matches->count && i < MATCHES_LISTED && used < sizeof(list); i++)
         used += (size_t)snprintf(list + used, sizeof(list) - used, "%s%s", i > 0 ? ", " : "",
-                                 matches->first[i]->path);
-    return error_set(error, -ENOTUNIQ, "'%.100s' matches %zu cgroups; give one by its path: %s%s",
-                     text, matches->count, list, matches->count > MATCHES_LISTED ? ", ..." : "");
+                                 mention(matches->first[i]).text);
+    return error_set(error, -ENOTUNIQ,
+                     "'%.100s' matches %zu cgroups; give one by its path or id: %s%s", text,
+                     matches->count, list, matches->count > MATCHES_LISTED ? ", ..." : "");
 }
 
 static int refuse_unknown(const struct tree *tree, const char *wanted, struct error *error) {
@@ -124,22 +191,23 @@ static int refuse_unknown(const struct tree *tree, const char *wanted, struct er
     const struct cgroup *containing = NULL;
 
     for (const struct cgroup *cgroup = tree->root->hh.next; cgroup; cgroup = cgroup->hh.next) {
-        if (!containing && strcasestr(cgroup->name, suggestion.typed))
+        const char *name = short_name(cgroup);
+        if (!containing && strcasestr(name, suggestion.typed))
             containing = cgroup;
         if (budget == 0)
             continue;
         budget--;
 
         char stem[64];
-        snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(cgroup->name, "."), cgroup->name);
-        if (suggestion_offer(&suggestion, strchr(suggestion.typed, '.') ? cgroup->name : stem))
+        snprintf(stem, sizeof(stem), "%.*s", (int)strcspn(name, "."), name);
+        if (suggestion_offer(&suggestion, strchr(suggestion.typed, '.') ? name : stem))
             nearest = cgroup;
     }
     if (containing && (!nearest || suggestion.distance > 1))
         nearest = containing;
     if (nearest)
         return error_set(error, -ENOENT, "no cgroup is called '%.200s'; the nearest is %s", wanted,
-                         nearest->path);
+                         mention(nearest).text);
     return error_set(error, -ENOENT,
                      "no cgroup is called '%.200s'; list them with: perfwatchctl top", wanted);
 }

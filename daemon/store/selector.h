@@ -1,4 +1,5 @@
-/* Finds the cgroup that a person names: by path, by last component, or as a systemd unit. */
+/* Finds the cgroup that a person names: by path, by last component, as a systemd unit, or as a
+ * container or pod. */
 #pragma once
 
 #include "daemon/store/tree.h"

@@ -8,9 +8,26 @@
 #include "common/text.h"
 
 static void cgroup_free(struct cgroup *cgroup) {
+    free(cgroup->container);
     free(cgroup->totals);
     free(cgroup->pending);
     free(cgroup);
+}
+
+static size_t container_bytes(const struct cgroup *cgroup) {
+    return cgroup->container ? cgroup->container->bytes : 0;
+}
+
+void tree_set_container(struct tree *tree, struct cgroup *cgroup,
+                        const struct container_facts *facts) {
+    struct container *container =
+        tree->paths_bytes < TREE_PATHS_BYTES_MAX ? container_new(facts) : NULL;
+    if (!container)
+        return;
+
+    tree->paths_bytes += container->bytes - container_bytes(cgroup);
+    free(cgroup->container);
+    cgroup->container = container;
 }
 
 static int insert(struct tree *tree, struct cgroup *parent, const char *path, uint64_t now_ns,
@@ -41,6 +58,11 @@ static int insert(struct tree *tree, struct cgroup *parent, const char *path, ui
     }
     tree->living_count++;
     tree->paths_bytes += length;
+
+    char id[CONTAINER_ID_LENGTH + 1];
+    struct container_facts facts;
+    if (container_recognize(cgroup->name, id, &facts))
+        tree_set_container(tree, cgroup, &facts);
     *ret = MOVE(cgroup);
     return 0;
 }
@@ -118,7 +140,7 @@ void tree_forget(struct tree *tree, uint64_t before_ns) {
         DL_DELETE2(cgroup->parent->children, cgroup, prev_sibling, next_sibling);
         HASH_DELETE(hh, tree->by_serial, cgroup);
         HASH_DELETE(by_path, tree->by_path, cgroup);
-        tree->paths_bytes -= strlen(cgroup->path);
+        tree->paths_bytes -= strlen(cgroup->path) + container_bytes(cgroup);
         cgroup_free(cgroup);
     }
 }
@@ -144,6 +166,10 @@ struct cgroup *tree_find_child(const struct tree *tree, const struct cgroup *par
                                const char *name) {
     char path[TREE_PATH_MAX];
     return child_path(path, parent, name) ? tree_find_path(tree, path) : NULL;
+}
+
+const char *cgroup_title(const struct cgroup *cgroup) {
+    return cgroup->container ? cgroup->container->title : cgroup->name;
 }
 
 void cgroup_set_uncounted(struct cgroup *cgroup, const char *reason, uint64_t now_ns) {

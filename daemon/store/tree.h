@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/hash.h"
+#include "daemon/store/container.h"
 #include "daemon/store/metric.h"
 
 #define TREE_LIVING_MAX 65536
@@ -31,6 +32,8 @@ struct cgroup {
     struct totals *totals;     /* NULL until it does anything */
     union tally *pending;      /* this tick's amounts; the store's own */
 
+    struct container *container; /* NULL unless it is named like a container or a pod */
+
     struct cgroup *parent;
     struct cgroup *children;
     struct cgroup *prev_sibling, *next_sibling;
@@ -47,7 +50,7 @@ struct tree {
     struct cgroup *removed; /* longest removed first, so children come before their parents */
     size_t living_count;
     size_t removed_count;
-    size_t paths_bytes;
+    size_t paths_bytes; /* with the names of containers */
     uint64_t last_serial;
 };
 
@@ -58,6 +61,10 @@ void tree_deinit(struct tree *tree);
  * -ENOSPC past one of the bounds above. */
 int tree_add(struct tree *tree, struct cgroup *parent, const char *name, uint64_t now_ns,
              struct cgroup **ret);
+
+/* Without memory, or past TREE_PATHS_BYTES_MAX, the cgroup keeps the facts that it has. */
+void tree_set_container(struct tree *tree, struct cgroup *cgroup,
+                        const struct container_facts *facts);
 
 /* Marks a cgroup and all below it as removed. */
 void tree_remove(struct tree *tree, struct cgroup *top, uint64_t now_ns);
@@ -74,6 +81,9 @@ struct cgroup *tree_find_living(const struct tree *tree, uint64_t serial, uint64
 /* `name` is raw. */
 struct cgroup *tree_find_child(const struct tree *tree, const struct cgroup *parent,
                                const char *name);
+
+/* What to call it: by its container or pod, or else by its name. */
+const char *cgroup_title(const struct cgroup *cgroup);
 
 /* `reason` is static, or NULL to say that it is counted from `now_ns` on. */
 void cgroup_set_uncounted(struct cgroup *cgroup, const char *reason, uint64_t now_ns);
