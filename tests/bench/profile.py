@@ -41,11 +41,11 @@ def watch_with_daemon(load: Cgroup, seconds: float) -> int:
 def watch_with_perf(load: Cgroup, seconds: float) -> int:
     with tempfile.TemporaryDirectory() as folder:
         perf = ["perf", "--buildid-dir", folder]
-        record = ["record", "-q", "-a", "-F", str(HZ), "--call-graph", "dwarf"]
+        record = ["record", "-q", "-o", "perf.data", "-a", "-F", str(HZ), "--call-graph", "dwarf"]
         subprocess.run([*perf, *record, "sleep", str(seconds)], cwd=folder, check=True)
-        script = subprocess.run(
-            [*perf, "script", "-i", "perf.data"], cwd=folder, capture_output=True, check=True
-        )
+        # The daemon does not name inlined functions, which would cost perf many times as much.
+        report = ["script", "--no-inline", "-i", "perf.data"]
+        script = subprocess.run([*perf, *report], cwd=folder, capture_output=True, check=True)
     return script.stdout.count(b"\n\n")
 
 
