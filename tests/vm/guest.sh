@@ -82,15 +82,18 @@ prepare_guest() {
     tools/install-packages build package vm-x86
     build_package
     wanted=$(dpkg-deb --field "$work/package/perfwatch.deb" Depends)
-    wanted+=", bash-completion, busybox-static, crun, curl, linux-perf, podman, procps"
-    wanted+=", python3-pytest, tmux, zsh"
+    wanted+=", bash-completion, curl, linux-perf, procps, python3-pytest, tmux, zsh"
+    wanted+=", busybox-static, crun, dbus-user-session, docker.io, podman, uidmap"
     stamp=$wanted$(<tests/vm/x86/lane.service)
     ! is_current "$root.img" "$stamp" || return 0
 
     [[ -d $root ]] || bootstrap "$root" ca-certificates
     step "Adding packages to $root"
+    # The runtimes would slow every boot; their tests start them.
     in_tree "$root" sh -ec 'apt-get -qq update
         apt-get -qq satisfy --no-install-recommends "$@" >/dev/null
+        systemctl --quiet disable containerd docker docker.socket podman podman-restart \
+            podman-auto-update
         apt-get clean; rm -rf /var/lib/apt/lists/*' sh "$wanted"
     make_disk "$root"
     echo "$stamp" >"$root.img.stamp"

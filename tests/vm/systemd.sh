@@ -12,7 +12,8 @@ cd "$(dirname "$0")/../.."
 
 (($# > 0)) || set -- \
     tests/vm/x86/test_{unit,sandbox,hotplug,completion,package}.py \
-    tests/integration/test_{capture_api,client,counting,naming,record,routes,stat,unwinding,why}.py
+    tests/integration/test_{capture_api,counting,record,routes,stat,unwinding,why}.py \
+    tests/integration/test_container_runtime.py
 
 prepare_guest
 if ! is_current "$work/package/log" "$(<"$work/package.stamp")"; then
