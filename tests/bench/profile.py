@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from harness import Cgroup, Daemon
+from harness.daemon import WHOLE_TEST
 from harness.stacks import Split, read_stacks
 
 from .report import Target, fraction_of_peer, print_table
@@ -32,10 +33,11 @@ def watch_with_daemon(load: Cgroup, seconds: float) -> int:
         time.sleep(seconds)
         stacks = read_stacks(daemon, load)
         status = daemon.status()
+        everything = daemon.get("/v1/profile", since=WHOLE_TEST, format="folded").text
     # A daemon that is cheap because it unwound nothing must not pass.
     assert stacks.whole_share() > 0.95, f"only {stacks.whole_share():.0%} of the stacks are whole"
     assert status["lost_records"] == status["worker"]["dropped_stacks"] == 0
-    return stacks.total()
+    return sum(int(line.rpartition(" ")[2]) for line in everything.splitlines())
 
 
 def watch_with_perf(load: Cgroup, seconds: float) -> int:
