@@ -1,7 +1,6 @@
 /* uthash, set up so that running out of memory fails one insertion instead of the process. */
 #pragma once
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define HASH_NONFATAL_OOM 1

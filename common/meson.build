@@ -1,4 +1,4 @@
-common_deps = [json_c, libm, unistring]
+common_deps = [json_c, libm, unistring, dependency('libxxhash')]
 common_lib = static_library(
   'common',
   files(

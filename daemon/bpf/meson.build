@@ -3,7 +3,7 @@ clang = find_program('clang', native: true)
 bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
 
 # The object runs on any little-endian kernel, so the build machine's headers serve a cross build.
-multiarch = run_command(meson.get_compiler('c', native: true).cmd_array(), '-dumpmachine', check: true)
+multiarch = run_command(meson.get_compiler('c', native: true).cmd_array(), '-print-multiarch', check: true)
 
 counting_object = custom_target(
   input: 'counting.bpf.c',

@@ -8,7 +8,6 @@
 
 #include <cmocka.h>
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 /* The next number of the sequence that the first value of *seed names. */
