@@ -35,11 +35,10 @@ These flags go before or after any verb:
 *perfwatchctl top* shows each cgroup's rates over a span, then the processes that
 the sampler saw most. A cgroup includes its descendants, living and removed.
 
-On a terminal the cgroups form a tree that is redrawn each second until you
-press *q* or Ctrl-C, and that outlasts a restart of the daemon. Where room is
-short, long names lose their middle, and the columns and rows that matter least
-are left out with a note. A pipe gets one snapshot with whole paths, every row
-and column, and no escape codes.
+A terminal gets the *LIVE VIEW*, or with *--once* one tree. Where room is short,
+long names lose their middle, and the columns that matter least are left out. A
+pipe gets one snapshot with whole paths, every row and column, and no escape
+codes.
 
 *--cgroup* _name_
 	Show this cgroup and its descendants. See *NAMING A CGROUP*.
@@ -52,9 +51,9 @@ and column, and no escape codes.
 	line of the output gives the span that is really covered.
 
 *--sort* _metric_
-	*cpu* (the default), *wait*, *switches*, *migrations*, *faults*, or a metric
-	or event as *--json* names it, largest first; or *path*. In the tree, siblings
-	are sorted.
+	*cpu* (the default), *wait*, *throttled*, *p50*, *p99*, *switches*,
+	*migrations*, *faults*, or a metric or event as *--json* names it, largest
+	first; or *path*. In the tree, siblings are sorted.
 
 *--limit* _n_
 	Show only the first _n_ cgroups.
@@ -73,6 +72,13 @@ and column, and no escape codes.
 *WAIT%*
 	Time that tasks were runnable and not running. 100 is one task waiting all
 	the time.
+
+*THROT%*
+	Time held back by a CPU limit, on the same scale.
+
+*WAIT-P50*, *WAIT-P99*
+	The median and the 99th percentile of single waits for a CPU in the span; *-*
+	where nothing waited.
 
 *SWITCH/s*, *MIGR/s*
 	Context switches, and moves between CPUs, a second. The suffixes k, M and G
@@ -110,12 +116,118 @@ _event_*/s*
 *Lost records*
 	The kernel's buffers overflowed, so figures may be too low.
 
+# LIVE VIEW
+
+The live view of *top* needs a terminal on standard input and output, and the
+foreground. It starts from the flags of *top*: *--since* sets the length of the
+span, and *--until* starts it paused at that time.
+
+The second line shows the CPUs in use, and the hottest processes with their share
+of the samples. *TREND* is the sorted column over the last 12 spans, or 24 from
+120 columns on. Each row has its own scale; a blank is zero and a dot (*?* in
+ASCII) is unknown.
+
+*Up*, *Down*, *k*, *j*, *PgUp*, *PgDn*, *Home*, *End*
+	Move or scroll.
+
+*Left*, *Right*, *h*, *l*, *Space*
+	Fold or unfold a cgroup. A plus sign marks a folded one.
+
+*Enter*
+	Open a cgroup. *Tab* or *1* to *5* choose an overview, *why*, its processes,
+	its functions or its history. *Esc* goes back.
+
+*s*, *S*, *>*, *<*
+	Sort by the next or the previous column, or by path.
+
+*/*
+	Show only cgroups whose path or name holds a text, in any letter case, and
+	their ancestors. *Esc* clears it.
+
+*f*
+	Change between the tree and a flat list.
+
+*p*
+	Pause, or go on.
+
+*[*, *]*, *{*, *}*
+	Step back or forth by one span, or by twelve.
+
+*g*, *n*
+	Go to a time (see *NAMING A TIME*), or back to now.
+
+*-*, *+*
+	Shorten or lengthen the span, from a second to a day.
+
+*?*, *q*
+	Show the keys; quit.
+
+The view asks for the first 200 cgroups, and for more only as you scroll or
+filter. It refreshes each second, or less often if the daemon takes more than
+50 ms to answer. While the daemon is gone or silent, the last figures stay under
+*NO DAEMON* and the keys go on working.
+
+# HISTORY
+
+*perfwatchctl history* shows one metric of a cgroup, or of the whole machine, in
+the unit of its column in *top*. It takes *--cgroup*, *--cgroup-of*, *--since*
+(by default ten minutes) and *--until* as *top* does.
+
+In the chart, a column that covers several steps shows the highest. A gap, in
+which the daemon or the machine stood still, is shaded (*?* in ASCII), where zero
+is blank. Beneath it stand the peak and the *why* command for that moment. A step
+is an average, so for a peak in a step of over a second there is also a command
+that looks closer, as far as finer history is still kept.
+
+*--metric* _metric_
+	As for *top --sort*; the default is *cpu*.
+
+*--step* _time_
+	The length of a point, in whole seconds. The default is the finest that
+	history has for the whole span. A point is longer where only coarser history is
+	left.
+
+*--format* *chart*|*text*|*csv*|*json*
+	The default is *chart* on a terminal and *text*, a line for each point, in a
+	pipe. *csv* has the columns *from* and *to* in Unix seconds; *value*, the
+	amount in the point, which is empty if unknown; *gap_seconds*, the part of the
+	point that *value* leaves out; and *coverage*, which is below 1 if *value* is
+	scaled up.
+
+# WHY
+
+*perfwatchctl why* tells who or what kept a cgroup off the CPU. It needs
+*--cgroup* or *--cgroup-of*, and takes *--since* (by default a minute) and
+*--until*. One sentence and the next command to type come first, and then:
+
+*BEHIND*
+	The causes of the wait: neighbours that ran on the CPUs where it waited, its
+	own threads, a CPU limit, or an idle CPU waking up. Those under 1% are summed
+	up; *--json* lists them.
+
+*Hottest*
+	The main neighbour's hottest process.
+
+*CPU*, *Waits*
+	Its own figures, as in *top*.
+
+*Changed*
+	The figures that moved most against the span before.
+
+*Pressure*
+	The part of the span in which some or all of its tasks stalled on CPU, memory
+	or I/O.
+
+*Unknown*
+	What could not be measured, and why.
+
 # STATUS
 
 *perfwatchctl status* shows the engine in use and why, the cgroup hierarchy, the
 events that are counted, the events and cgroups that are not and why, the
-sampler, lost and throttled records, how far back history reaches, and the
-daemon's own CPU time, memory and descriptors.
+sampler, lost and throttled records, how far back each tier of history and the
+profiles reach, and the daemon's own CPU time, memory and descriptors. The CPU
+time includes start-up, so it is given as a share of a CPU only after ten minutes.
 
 # PROFILE
 
@@ -355,11 +467,17 @@ that ended it.
 
 # ENVIRONMENT
 
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	Outside a UTF-8 locale, trees and charts are drawn in ASCII.
+
+*NO_COLOR*
+	If it is set and not empty, the live view uses no colour.
+
 *PERFWATCH_SOCKET*
 	The daemon's socket, unless *--socket* is given.
 
 *TERM*
-	If it is unset or *dumb*, *top* prints one snapshot.
+	If it is unset, unknown or *dumb*, *top* prints one snapshot.
 
 *TZ*
 	The time zone in which local times are read and shown.
