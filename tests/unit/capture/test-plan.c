@@ -92,6 +92,13 @@ static void assert_same_flags(const char *output, const char *name, uint64_t our
 #define BRANCH(name) \
     { #name, PERF_SAMPLE_BRANCH_##name }
 
+/* With -g, perf adds arm64's link register unasked. */
+#ifdef __aarch64__
+#define USER_REGISTERS "sp,lr"
+#else
+#define USER_REGISTERS "sp"
+#endif
+
 /* perf prints an attr before it tries it, so this needs no such hardware. */
 static void test_attrs_are_those_of_perf_record(void **state) {
     static const struct flag samples[] = {
@@ -111,8 +118,8 @@ static void test_attrs_are_those_of_perf_record(void **state) {
         {"-e branches -b", "'events':'branches','fields':'ip,tid,branches'"},
         {"-e branches -j any_call,any_ret,cond,ind_jmp,u",
          "'events':'branches','fields':'ip,tid','branch_filter':'any_call,any_ret,cond,ind_jmp,u'"},
-        {"-e faults -g -R --user-regs=sp --intr-regs=sp",
-         "'events':'faults','fields':'ip,tid,callchain,raw','user_registers':'sp',"
+        {"-e faults -g -R --user-regs=" USER_REGISTERS " --intr-regs=sp",
+         "'events':'faults','fields':'ip,tid,callchain,raw','user_registers':'" USER_REGISTERS "',"
          "'interrupt_registers':'SP'"},
     };
 
