@@ -44,10 +44,11 @@ def read_stacks(daemon: Daemon, cgroup: Cgroup, settle: bool = True) -> Stacks:
     if settle:
         daemon.settle()
     until = daemon.last_tick()
-    wait_for(
-        lambda: daemon.get("/v1/profile", cgroup=cgroup.path, since="1s").json()["to"] >= until,
-        "the profile to catch up",
-    )
+
+    def reach() -> float:
+        return float(daemon.get("/v1/profile", cgroup=cgroup.path, since="1s").json()["to"])
+
+    wait_for(lambda: reach() >= until, "the profile to catch up")
     reply = daemon.get("/v1/profile", cgroup=cgroup.path, since=WHOLE_TEST, format="folded")
     assert reply.status == 200, reply.body
     stacks = Stacks()
