@@ -17,6 +17,7 @@
 #define SLICES_MAX 500
 #define NOTE_INDENT 9
 #define DAY_SECONDS 86400
+#define CLOCK_SLACK_SECONDS 0.1
 
 struct glyphs {
     const char *axis, *axis_tick, *corner, *base, *base_tick, *gap, *peak;
@@ -52,9 +53,10 @@ static double axis_top(double peak, enum top_unit unit) {
     return steps[step] * decade;
 }
 
-/* Ticks end a moment off the whole second. */
+/* A tick ends on a whole second or after it, but converting between clocks may put it just before.
+ */
 static struct figure tick_time(double unix_seconds) {
-    return figure_time(round(unix_seconds));
+    return figure_time(unix_seconds + CLOCK_SLACK_SECONDS);
 }
 
 static size_t slice_at(const struct plot *plot, double time) {
@@ -82,8 +84,9 @@ static void print_bars(const struct plot *plot) {
             const double fill = slice->value / top * (double)height - (double)(row - 1);
             /* Only the lowest row rounds up, so that a little is not taken for nothing. */
             const bool has_bar = fill > (row > 1 ? 1.0 / 16 : 0);
-            fputs(slice->has_gap && !has_bar ? plot->glyphs->gap
-                                             : history_bar(has_bar ? fill : 0, plot->chart->utf8),
+            fputs(slice->has_gap && isnan(slice->value)
+                      ? plot->glyphs->gap
+                      : history_bar(has_bar ? fill : 0, plot->chart->utf8),
                   plot->out);
         }
         fputc('\n', plot->out);
@@ -159,7 +162,7 @@ static int print_command(const struct plot *plot, const char *label, const char 
     if (metric)
         put_argument(command.stream, "metric", metric);
     put_argument(command.stream, "since", tick_time(plot->peak.from).text);
-    put_argument(command.stream, "until", tick_time(plot->peak.to).text);
+    put_argument(command.stream, "until", tick_time(fmax(plot->peak.to, plot->peak.from + 1)).text);
     if (page_flush(&command, &error) < 0)
         return -ENOMEM;
     layout_item(plot->out, plot->chart->command_width, NOTE_INDENT, label, "perfwatchctl %s%s",

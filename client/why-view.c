@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "client/layout.h"
 #include "client/reasons.h"
@@ -14,6 +13,7 @@
 #include "common/text.h"
 
 #define INDENT 10
+#define LISTED_SHARE_MIN 0.01
 #define NEXT_SEPARATOR "; next: "
 
 #define view_item(view, label, ...) \
@@ -71,25 +71,45 @@ static void add_cause_name(struct table *table, const json_object *cause) {
         table_add_marked_cell(table, "the CPU limit of ", limit, "");
     else if (neighbour)
         table_add_marked_cell(table, "", neighbour,
-                              strcmp(neighbour, "/") == 0 ? " (its own tasks)" : "");
+                              strcmp(neighbour, "/") == 0 ? " (tasks directly in the root)" : "");
     else
         table_add_cell(table, name);
+}
+
+static void add_cause_amounts(struct table *table, double share, double seconds) {
+    table_add_cell(table, figure_percent(share).text);
+    table_add_cell(table, figure_duration(seconds).text);
 }
 
 int why_print_causes(const struct why_view *view, size_t limit) {
     const json_object *causes = json_get(view->reply, "causes");
     CLEANUP(table_deinit) struct table table = {0};
+    double rest_share = 0, rest_seconds = 0;
+    size_t rest_count = 0;
 
     if (json_length(causes) == 0)
         return 0;
     table_add_column(&table, "SHARE%", (struct table_style){TABLE_NUMBER, 0, 0});
     table_add_column(&table, "WAITED", (struct table_style){TABLE_NUMBER, 0, 0});
     table_add_column(&table, "BEHIND", (struct table_style){TABLE_NAME, 0, 0});
-    for (size_t i = 0; i < MIN(json_length(causes), limit); i++) {
+    for (size_t i = 0; i < json_length(causes); i++) {
         const json_object *cause = json_object_array_get_idx(causes, i);
-        table_add_cell(&table, figure_percent(json_get_number(cause, "share")).text);
-        table_add_cell(&table, figure_duration(json_get_number(cause, "seconds")).text);
-        add_cause_name(&table, cause);
+        const double share = json_get_number(cause, "share");
+        const double seconds = json_get_number(cause, "seconds");
+        const bool is_last = i + 1 == json_length(causes);
+
+        if ((is_last && rest_count == 0) || (i + 1 < limit && share >= LISTED_SHARE_MIN)) {
+            add_cause_amounts(&table, share, seconds);
+            add_cause_name(&table, cause);
+        } else {
+            rest_count++;
+            rest_share += share;
+            rest_seconds += seconds;
+        }
+    }
+    if (rest_count > 0) {
+        add_cause_amounts(&table, rest_share, rest_seconds);
+        table_add_marked_cell(&table, "", figure_count(rest_count).text, " smaller causes");
     }
     return table_print(&table, view->out, view->width);
 }

@@ -16,7 +16,8 @@ struct why_view {
 /* The summary, without the next command. */
 void why_print_finding(const struct why_view *view);
 
-/* A table of at most `limit` causes, or nothing if there is none. Returns 0 or -ENOMEM. */
+/* A table of at most `limit` rows, the last of which sums up the small causes; or nothing if there
+ * is no cause. Returns 0 or -ENOMEM. */
 int why_print_causes(const struct why_view *view, size_t limit);
 
 /* All of the reply. Returns 0 or -ENOMEM. */

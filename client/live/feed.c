@@ -19,8 +19,9 @@
 #define TREND_AGE_MAX_SECONDS 60
 #define CHART_SPANS 24
 
-/* The order of the questions. The status comes last, and only while the CPU count is unknown. */
+/* The order of the questions for the details, and for the list. */
 enum { ASK_TOP, ASK_WHY, ASK_SERIES };
+enum { ASK_STATUS = ASK_TOP + 1 };
 
 static void drop_batch(struct feed *feed) {
     if (feed->batch)
@@ -223,11 +224,12 @@ static void collect_view(struct feed *feed, struct state *state) {
 
     for (size_t i = 0; i < feed->batch->count; i++)
         took_ns += questions[i].took_ns;
-    /* One long silence says nothing of what the question costs. */
-    const uint64_t rest_ns = state->offline || questions[ASK_TOP].result < 0
-                                 ? REFRESH_NS
-                                 : MIN(MAX(took_ns * REST_PER_WORK, REFRESH_NS), REFRESH_MAX_NS);
-    feed->due_ns = feed->started_ns + rest_ns;
+    if (questions[ASK_TOP].result < 0)
+        took_ns = 0;
+    /* One slow answer may be a hiccup; two tell what the question costs. */
+    const uint64_t rest_ns = MIN(took_ns, feed->took_ns) * REST_PER_WORK;
+    feed->due_ns = feed->started_ns + MIN(MAX(rest_ns, REFRESH_NS), REFRESH_MAX_NS);
+    feed->took_ns = took_ns;
     state->answered = feed->asked;
 
     if (questions[ASK_TOP].result < 0) {
@@ -244,8 +246,8 @@ static void collect_view(struct feed *feed, struct state *state) {
         take_reply(&state->top, &questions[ASK_TOP]);
         state->top_limit = feed->limit;
         state->outdated = true;
-        if (feed->batch->count > 1)
-            state->cpus = json_get_number(questions[1].reply, "cpus");
+        if (feed->batch->count > ASK_STATUS)
+            state->cpus = json_get_number(questions[ASK_STATUS].reply, "cpus");
     } else if (current) {
         take_reply(&state->opened_top, &questions[ASK_TOP]);
         take_reply(&state->opened_why, &questions[ASK_WHY]);

@@ -21,7 +21,8 @@ struct feed {
     size_t limit;
     char *paths[BATCH_QUESTIONS_MAX];
     uint64_t started_ns;
-    uint64_t due_ns; /* of the next refresh, on CLOCK_MONOTONIC; UINT64_MAX for never */
+    uint64_t took_ns; /* the last refresh */
+    uint64_t due_ns;  /* of the next refresh, on CLOCK_MONOTONIC; UINT64_MAX for never */
 };
 
 void feed_deinit(struct feed *feed);

@@ -15,6 +15,7 @@
 #define TITLE_WIDTH_MAX 24
 #define GAP 1
 #define TREND_DROP_RANK 1
+#define TALLEST_BAR 0.875 /* a full one would merge with the row above */
 #define REMOVED_MARK " (removed)"
 
 /* Waiting or throttled for this part of one CPU's time. */
@@ -140,8 +141,8 @@ static double least_trend_scale(enum top_unit unit) {
     return unit == TOP_UNIT_PERCENT ? 0.1 : unit == TOP_UNIT_LATENCY ? 0.001 : 10;
 }
 
-static void draw_trend(const struct state *state, struct pen *pen, const char *path,
-                       bool selected) {
+/* Keeps its colours under the cursor: in reverse video the bars would seem to hang. */
+static void draw_trend(const struct state *state, struct pen *pen, const char *path) {
     const json_object *trend = json_get(state->trends, path);
     const struct top_column column = state_trend_column(state);
     const char *metric = json_get_string(trend, "metric");
@@ -158,11 +159,8 @@ static void draw_trend(const struct state *state, struct pen *pen, const char *p
 
     for (size_t i = 0; i < length; i++) {
         const bool known = !isnan(slices[i].value);
-        pen_write(pen,
-                  selected ? STYLE_SELECTED
-                  : known  ? STYLE_GOOD
-                           : STYLE_FAINT,
-                  known         ? history_bar(slices[i].value / scale, state->utf8)
+        pen_write(pen, known ? STYLE_GOOD : STYLE_FAINT,
+                  known         ? history_bar(slices[i].value / scale * TALLEST_BAR, state->utf8)
                   : state->utf8 ? "·"
                                 : "?");
     }
@@ -206,7 +204,8 @@ static void draw_line(const struct grid *grid, size_t index) {
                       number.scaled ? "~" : "", number.figure.text);
         } else if (slot->width > 0) {
             pen_pad_to(&pen, background, pen.x + GAP);
-            draw_trend(grid->state, &pen, line->path, selected);
+            draw_trend(grid->state, &pen, line->path);
+            pen_pad_to(&pen, STYLE_PLAIN, end);
         }
         pen_pad_to(&pen, background, end);
     }

@@ -1,17 +1,18 @@
 """perfwatchctl as its users meet it: in a pipe, on a terminal, and when things go wrong."""
 
+import csv
 import json
 import os
 import shlex
 import socket
 import subprocess
 import threading
-import unicodedata
 from datetime import datetime, timedelta, timezone
 
 import pytest
 
 from harness import Client, wait_for
+from harness.terminal import Terminal, columns
 from harness.waiting import TIMEOUT_SECONDS
 
 
@@ -32,54 +33,11 @@ def output(result):
     return result.stdout
 
 
-def columns(line):
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in line)
-
-
-class Terminal:
-    """An 80x24 terminal, on a tmux server of its own."""
-
-    def __init__(self, folder):
-        self._tmux = ["tmux", "-u", "-f", os.devnull, "-S", str(folder / "tmux")]
-
-    def _run(self, *arguments):
-        return subprocess.check_output(
-            self._tmux + list(arguments),
-            encoding="utf-8",
-            env=os.environ | {"LC_ALL": "C.UTF-8"},
-            timeout=TIMEOUT_SECONDS,
-        )
-
-    def start(self, command):
-        script = (
-            f"trap : INT; modes=$(stty -g); {shlex.join(command)}; status=$?; "
-            '[ "$modes" = "$(stty -g)" ] && echo "restored, exit $status"; exec cat'
-        )
-        self._run("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
-
-    def press(self, key):
-        self._run("send-keys", key)
-
-    def screen(self):
-        """Lines that wrapped come back joined, and so too long."""
-        return [line.rstrip() for line in self._run("capture-pane", "-p", "-J").splitlines()]
-
-    def showing(self, text):
-        def look():
-            screen = self.screen()
-            return screen if any(text in line for line in screen) else None
-
-        return wait_for(look, f"{text!r} on the terminal")
-
-    def close(self):
-        subprocess.run(self._tmux + ["kill-server"], capture_output=True)
-
-
 @pytest.fixture
-def terminal(tmp_path):
-    opened = Terminal(tmp_path)
-    yield opened
-    opened.close()
+def terminal(needs, tmp_path):
+    needs("tmux")
+    with Terminal(tmp_path) as opened:
+        yield opened
 
 
 @pytest.mark.parametrize(
@@ -100,6 +58,10 @@ def terminal(tmp_path):
         (["top", "--since", "10"], "10s or 10m"),
         (["top", "--until", "2026-02-30 10:00"], "--until: the local clock"),
         (["top", "--cgroup", "a", "--cgroup-of", "1"], "give one"),
+        (["why"], "top --sort wait"),
+        (["history", "--step", "often"], "--step: "),
+        (["history", "--format", "xml"], "csv"),
+        (["history", "--format", "csv", "--json"], "give one"),
         (["status", "--socket", "/" + "x" * 200], "shorter"),
     ],
 )
@@ -235,42 +197,41 @@ def test_local_times_are_in_the_clients_zone(daemon, client):
     assert json.loads(text)["from"] == pytest.approx(moment, abs=1)
 
 
-def test_live_top_fits_and_refreshes(daemon, client, subtree, start_actor, terminal):
-    service = subtree.child("foo.service")
-    wide = service.child("世界" * 30)
-    crowd = [subtree.child(f"idle-{number}") for number in range(40)]
-    daemon.wait_until_known(wide, crowd[-1])
-    terminal.start(client.command("top", "--cgroup", subtree.path, "--since", "1m"))
-    terminal.showing("CPU%")
-
-    start_actor(wide).do("spin", 0.3)
-    screen = terminal.showing("actor")
-    assert max(map(columns, screen)) <= 80
-    titles, parent, child, grandchild = screen[1:5]
-    assert titles.startswith("CGROUP") and parent.startswith(subtree.path)
-    assert child.startswith("├─foo.service ")
-    assert grandchild.startswith("│ └─世界") and "..." in grandchild
-    assert columns(grandchild) == columns(titles)
-    assert any("more cgroups" in line for line in screen)
-
-    terminal.press("q")
-    terminal.showing("restored, exit 0")
-
-
 def test_once_on_a_terminal(client, terminal):
     terminal.start(client.command("top", "--once", "--depth", "0"))
-    screen = terminal.showing("restored, exit 0")
-    assert any(line.startswith("CGROUP") for line in screen)
+    terminal.showing("restored, exit 0")
+    screen = terminal.screen("-J", "-S", "-")
+    assert any(line.startswith("CGROUP") and "WAIT-P99" in line for line in screen)
     assert max(map(columns, screen)) <= 80
 
 
-def test_live_top_outlasts_a_restart(start_daemon, tmp_path, terminal):
-    first = start_daemon(socket=tmp_path / "socket")
-    terminal.start(first.client.command("top"))
-    terminal.showing("CPU%")
-    first.stop()
-    terminal.showing("Trying again")
-    start_daemon(socket=first.socket)
-    terminal.showing("CPU%")
-    terminal.press("C-c")
-    terminal.showing("restored, exit 0")
+def test_status_tells_how_far_back_it_reaches(daemon, client):
+    daemon.settle()
+    text = output(client.run("status"))
+    assert "1s steps: back to " in text and "start-up included" in text
+    assert any(line.startswith("Profiles") and "back to" in line for line in text.splitlines())
+
+
+def test_history_leads_to_why(daemon, client, subtree, start_actor, terminal, cpu):
+    victim, hog = subtree.child("it's a victim"), subtree.child("hog.service")
+    daemon.wait_until_known(victim, hog)
+    spinner = start_actor(hog, cpu).begin("spin", 60)
+    start_actor(victim, cpu).do("spin", 0.4)
+    spinner.kill()
+    daemon.settle()
+    history = ["history", "--cgroup", victim.path, "--since", "1m"]
+
+    points = list(csv.DictReader(output(client.run(*history, "--format", " CSV")).splitlines()))
+    total = sum(float(point["value"] or 0) for point in points)
+    assert total == pytest.approx(victim.cpu_seconds(), rel=0.03)
+    assert json.loads(output(client.run(*history, "--json")))["cgroup"] == victim.path
+    assert output(client.run(*history)).split()[:3] == ["FROM", "LENGTH", "CPU%"]
+    assert output(client.run(*history, "--format=chart", env={"LC_ALL": "C"})).isascii()
+
+    terminal.start(client.command(*history, "--metric", "wait"))
+    terminal.showing("WAIT% of", "█", "Peak", "restored, exit 0")
+    command = next(line for line in terminal.screen("-J") if line.startswith("Why"))
+    text = output(client.run(*shlex.split(command)[2:]))
+    finding, advice = text.splitlines()[:2]
+    assert finding.startswith("it's a victim waited") and advice.startswith("Next: perfwatchctl")
+    assert hog.path in text

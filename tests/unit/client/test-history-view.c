@@ -19,7 +19,7 @@ static const char uneven[] =
 static char *rendered(const char *json, size_t width, bool utf8) {
     CLEANUP(json_object_putp) json_object *reply = json_tokener_parse(json);
     CLEANUP(page_deinit) struct page page = {0};
-    const struct history_chart chart = {width, 2, width, utf8};
+    const struct history_chart chart = {width, 2, utf8 ? width : 0, utf8};
     struct error error;
 
     assert_non_null(reply);
@@ -43,7 +43,8 @@ static void a_gap_is_not_a_zero(void **state) {
 
     assert_holds(chart, " 100.0% +                    ?????     ##########\n"
                         "  50.0% +####################?????     ##########\n");
-    assert_holds(chart, "100.0% in the 10s from 1970-01-01 00:00:30");
+    assert_holds(chart, "100.0% in the 10s from 1970-01-01");
+    assert_holds(chart, "--since '1970-01-01 00:00:30' --until '1970-01-01 00:00:40'");
     assert_holds(chart, "why --cgroup '/a b'");
     assert_string_equal(csv, "from,to,value,gap_seconds,coverage\n"
                              "0,20,10.0,0,1\n20,25,,5,1\n25,30,0,0,1\n30,40,8,2,1\n");
