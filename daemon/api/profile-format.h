@@ -14,6 +14,9 @@ struct profile_reply {
     const char *sampler_unavailable;
     struct cell_list samples; /* row: cgroup; column: stack */
     size_t written;           /* how many of them */
+    uint64_t sample_count;    /* in all of them */
+    uint64_t cut_short_count;
+    uint64_t lost_records;
 
     /* For a format that refers to things by number. Serials are dense while nothing is forgotten.
      */

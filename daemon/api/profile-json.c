@@ -7,18 +7,18 @@
 #include "daemon/api/profile-format.h"
 #include "daemon/api/stream.h"
 
+static void set_note(json_object *head, const struct profile_reply *reply) {
+    char note[sizeof(struct error) + 32];
+
+    snprintf(note, sizeof(note), "no samples: %s",
+             reply->sampler_unavailable ? reply->sampler_unavailable
+                                        : "the cgroup hardly ran in this span");
+    json_set_string(head, "note", reply->sample_count == 0 ? note : NULL);
+}
+
 static int begin(struct profile_reply *reply, struct evbuffer *out) {
     const struct profiles *profiles = reply->store->profiles;
     const struct span span = reply->extent.span;
-    uint64_t samples = 0;
-    uint64_t cut_short = 0;
-
-    for (size_t i = 0; i < reply->samples.count; i++) {
-        const struct cell *cell = &reply->samples.cells[i];
-        samples += cell->value;
-        cut_short += profiles_stack(profiles, cell->column).cut_short ? cell->value : 0;
-    }
-
     CLEANUP(json_object_putp) json_object *head = json_document_new();
     json_set_time(head, "from", span.from_ns, reply->clock_offset_ns);
     json_set_time(head, "to", span.to_ns, reply->clock_offset_ns);
@@ -26,14 +26,10 @@ static int begin(struct profile_reply *reply, struct evbuffer *out) {
                   reply->clock_offset_ns);
     json_set_string(head, "cgroup", reply->cgroup_path);
     json_set_uint(head, "sample_hz", reply->sample_hz);
-    json_set_uint(head, "samples", samples);
-    json_set_uint(head, "cut_short_samples", cut_short);
-    json_set_uint(head, "lost_records", store_lost_in(reply->store, span));
-    json_set_string(head, "note",
-                    samples > 0 ? NULL
-                    : reply->sampler_unavailable
-                        ? reply->sampler_unavailable
-                        : "no samples: the cgroup hardly ran in this span");
+    json_set_uint(head, "samples", reply->sample_count);
+    json_set_uint(head, "cut_short_samples", reply->cut_short_count);
+    json_set_uint(head, "lost_records", reply->lost_records);
+    set_note(head, reply);
     return stream_open_json_array(out, head, "stacks");
 }
 

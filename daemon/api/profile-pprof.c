@@ -3,6 +3,7 @@
  */
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "common/clock.h"
 #include "common/text.h"
@@ -118,6 +119,12 @@ static int begin(struct profile_reply *reply, struct evbuffer *out) {
     time.type = string_index(&writer, "cpu");
     time.unit = string_index(&writer, "nanoseconds");
 
+    char remark[128];
+    snprintf(remark, sizeof(remark),
+             "%" PRIu64 " samples, %" PRIu64 " stacks cut short, %" PRIu64 " records lost",
+             reply->sample_count, reply->cut_short_count, reply->lost_records);
+    uint64_t comment = string_index(&writer, remark);
+
     Pprof__Profile part = PPROF__PROFILE__INIT;
     Pprof__ValueType *types[] = {&count, &time};
     part.n_sample_type = 2;
@@ -126,6 +133,8 @@ static int begin(struct profile_reply *reply, struct evbuffer *out) {
     part.duration_nanos = span.to_ns - span.from_ns;
     part.period_type = &time;
     part.period = period_ns(reply);
+    part.n_comment = 1;
+    part.comment = &comment;
     put(&writer, &part);
     return writer.failed ? -ENOMEM : 0;
 }

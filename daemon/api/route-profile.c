@@ -2,6 +2,7 @@
  */
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "common/array.h"
 #include "common/clock.h"
@@ -20,6 +21,7 @@ struct profile {
     const struct profile_format *format;
     uint64_t cgroup_serial;
     struct span wanted;
+    uint64_t limit;     /* of stacks */
     struct event *wait; /* for a span that has yet to pass */
     struct stream *stream;
     bool begun;
@@ -39,6 +41,16 @@ static void profile_free(void *state) {
 }
 
 DEFINE_CLEANUP(struct profile *, profile_free)
+
+static void add_up(struct profile_reply *reply) {
+    for (size_t i = 0; i < reply->samples.count; i++) {
+        const struct cell *cell = &reply->samples.cells[i];
+        reply->sample_count += cell->value;
+        if (profiles_stack(reply->store->profiles, cell->column).cut_short)
+            reply->cut_short_count += cell->value;
+    }
+    reply->lost_records = store_lost_in(reply->store, reply->extent.span);
+}
 
 static int begin(struct profile *profile, struct evbuffer *out) {
     const struct store *store = profile->api->store;
@@ -67,6 +79,7 @@ static int begin(struct profile *profile, struct evbuffer *out) {
             reply->samples.cells[i].row = 0;
         cell_list_combine(&reply->samples);
     }
+    add_up(reply);
     cell_list_sort_largest_first(&reply->samples);
     return profile->format->begin ? profile->format->begin(reply, out) : 0;
 }
@@ -91,7 +104,7 @@ static int produce(void *state, struct evbuffer *out) {
         return -ENOMEM;
 
     while (evbuffer_get_length(out) < STREAM_PIECE_BYTES) {
-        if (reply->written < reply->samples.count) {
+        if (reply->written < MIN(reply->samples.count, profile->limit)) {
             if (profile->format->stack(reply, &reply->samples.cells[reply->written], out) < 0)
                 return -ENOMEM;
             reply->written++;
@@ -146,7 +159,9 @@ static int serve(struct request *request) {
     CLEANUP(profile_freep) struct profile *profile = calloc(1, sizeof(*profile));
     if (!profile)
         return request_fail_oom(request);
-    if (parameter_when(request, profile) < 0 || parameter_cgroup(request, &cgroup) < 0)
+    profile->limit = UINT64_MAX;
+    if (parameter_unsigned(request, "limit", 0, INT32_MAX, &profile->limit) < 0 ||
+        parameter_when(request, profile) < 0 || parameter_cgroup(request, &cgroup) < 0)
         return -EINVAL;
 
     profile->api = request->api;
@@ -159,6 +174,7 @@ static int serve(struct request *request) {
 const struct route route_profile = {
     "/v1/profile",
     EVHTTP_REQ_GET,
-    (const char *const[]){"cgroup", "cgroup_of", "since", "until", "seconds", "format", NULL},
+    (const char *const[]){"cgroup", "cgroup_of", "since", "until", "seconds", "format", "limit",
+                          NULL},
     serve,
 };
