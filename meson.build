@@ -39,6 +39,7 @@ subdir('daemon')
 subdir('client')
 subdir('man')
 subdir('systemd')
+install_subdir('docs/monitoring', install_dir: get_option('datadir') / 'doc/perfwatch')
 if get_option('tests')
   subdir('tests')
 endif

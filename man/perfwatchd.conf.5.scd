@@ -94,6 +94,48 @@ reload perfwatchd*. Changing *socket*, *hierarchy* or the steps of history takes
 	The budget for profiles; the default is *32M*. Three quarters of it hold stacks.
 	When that is full, the stacks not seen for longest show as *[forgotten]*.
 
+# [containers]
+
+Where the names of containers and pods are read from. Rootless runtimes are
+looked for in their user's _~/.local/share_ and _/run/user_.
+_/usr/share/doc/perfwatch/containers.md_ has the layouts.
+
+*names* = *yes*|*no*
+	The default is *yes*. With *no*, no file is read and new containers show as
+	their short ids.
+
+*root* = _folder_
+	Goes before every other folder, for a daemon that sees the host's files
+	somewhere else. The default is _/_.
+
+*docker* = _folder_, ...
+	Up to four data roots of Docker. The default is _/var/lib/docker_,
+	_/var/snap/docker/common/var-lib-docker_.
+
+*containerd* = _folder_, ...
+	Up to four state folders of containerd. The default is _/run/containerd_,
+	_/run/k3s/containerd_.
+
+*storage* = _folder_, ...
+	Up to four graph roots and run roots of Podman and CRI-O. The default is
+	_/var/lib/containers/storage_, _/run/containers/storage_.
+
+# [metrics]
+
+Which cgroups have series in */metrics*. The root always has. One that is left
+out still counts in its ancestors, and shows on every other route.
+
+*depth* = _n_|*all*
+	Levels below the root: _/system.slice/foo.service_ is at 2. The default is *all*.
+
+*include* = _pattern_, ...
+	Only these cgroups and those below them; by default all. Up to 32 shell
+	patterns. One with a slash matches a whole path, and one without matches a
+	cgroup's own name. A wildcard matches no slash.
+
+*exclude* = _pattern_, ...
+	None of these cgroups, nor those below them, even if they are included.
+
 # EXAMPLE
 
 ```
