@@ -26,6 +26,7 @@ struct rendering {
     const struct top_column *columns;
     size_t column_count;
     FILE *out;
+    bool container_column; /* a pipe gets paths, so the names come last */
     /* What the rows turned out to need a note for. */
     double least_coverage;
     struct reasons reasons;
@@ -51,9 +52,8 @@ static void add_row(struct rendering *rendering, struct table *table,
     const char *reason = json_get_string(row, "unavailable");
     const bool removed = json_object_get_boolean(json_get(row, "removed"));
 
-    /* The daemon's name stands for the last component, and may be a container's. */
     table_add_marked_cell(table, line->branches,
-                          name && !strchr(line->path, '/') ? name : line->path,
+                          rendering->view->width > 0 ? tree_line_label(line, row) : line->path,
                           removed ? " (removed)" : "");
     if (reason)
         reasons_add(&rendering->reasons, name ? name : line->path, reason);
@@ -66,6 +66,15 @@ static void add_row(struct rendering *rendering, struct table *table,
                               top_column_format(column, value).text, "");
         rendering->least_coverage = fmin(rendering->least_coverage, coverage);
     }
+    if (rendering->container_column)
+        table_add_cell(table, json_get(row, "container") ? name : NULL);
+}
+
+static bool has_container(const json_object *rows) {
+    for (size_t i = 0; i < json_length(rows); i++)
+        if (json_get(json_object_array_get_idx(rows, i), "container"))
+            return true;
+    return false;
 }
 
 static int add_rows(struct rendering *rendering, struct table *table) {
@@ -95,6 +104,9 @@ static int print_cgroups(struct rendering *rendering) {
         table_add_column(&table, column->title,
                          (struct table_style){TABLE_NUMBER, NUMBER_WIDTH, column->drop_rank});
     }
+    rendering->container_column = rendering->view->width == 0 && has_container(rendering->rows);
+    if (rendering->container_column)
+        table_add_column(&table, "CONTAINER", (struct table_style){TABLE_NAME, 0, 0});
     if (add_rows(rendering, &table) < 0 ||
         table_print(&table, rendering->out, rendering->view->width) < 0)
         return -ENOMEM;

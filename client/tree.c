@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cleanup.h"
+#include "common/json.h"
 #include "common/hash.h"
 
 struct node {
@@ -96,4 +97,11 @@ int tree_arrange(const char *const *paths, size_t count, bool utf8, struct tree_
         draw_branches(node, utf8, lines->branches);
     }
     return 0;
+}
+
+/* The row's name stands for the last component. A container's says more than its whole path. */
+const char *tree_line_label(const struct tree_line *line, const json_object *row) {
+    const char *name = json_get_string(row, "name");
+
+    return name && (json_get(row, "container") || !strchr(line->path, '/')) ? name : line->path;
 }

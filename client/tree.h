@@ -2,6 +2,7 @@
  * keep the order of the list, so a sorted list stays sorted at each level. */
 #pragma once
 
+#include <json-c/json.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -17,3 +18,6 @@ struct tree_line {
 
 /* Fills `count` lines, top to bottom. Returns 0 or -ENOMEM. */
 int tree_arrange(const char *const *paths, size_t count, bool utf8, struct tree_line *lines);
+
+/* What to call the line of a row of /v1/top on a terminal. Borrowed from one or the other. */
+const char *tree_line_label(const struct tree_line *line, const json_object *row);

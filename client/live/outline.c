@@ -63,12 +63,10 @@ static void add_lines(struct outline *outline, const struct selection *selection
             continue;
 
         struct outline_line *line = &outline->lines[outline->count++];
-        const char *name = json_get_string(selection->rows[branch->index], "name");
         *line = (struct outline_line){
             .row = selection->rows[branch->index],
             .path = selection->paths[branch->index],
-            /* The daemon's name stands for the last component, and may be a container's. */
-            .label = name && !strchr(branch->path, '/') ? name : branch->path,
+            .label = tree_line_label(branch, selection->rows[branch->index]),
             .depth = branch->depth,
             .has_children = i + 1 < selection->count && branch[1].depth > branch->depth,
         };
