@@ -8,14 +8,16 @@
 
 #include "common/clock.h"
 
-int batch_new(struct batch **ret, struct error *error) {
+int batch_new(struct batch **ret, const char *socket_path, struct error *error) {
     CLEANUP(freep) struct batch *batch = calloc(1, sizeof(*batch));
+    CLEANUP(freep) char *path = strdup(socket_path);
 
-    if (!batch)
+    if (!batch || !path)
         return error_set_oom(error);
     batch->fd = eventfd(0, EFD_CLOEXEC);
     if (batch->fd < 0)
         return error_set(error, -EIO, "cannot prepare a request: %s", strerror(errno));
+    batch->socket_path = MOVE(path);
     batch->owners = 1;
     *ret = MOVE(batch);
     return 0;
@@ -29,6 +31,7 @@ void batch_release(struct batch *batch) {
         json_object_put(batch->questions[i].reply);
     }
     close(batch->fd);
+    free(batch->socket_path);
     free(batch);
 }
 
@@ -44,6 +47,7 @@ static void *ask_all(void *context) {
             question->error = question[-1].error;
             continue;
         }
+        question->request.socket_path = batch->socket_path;
         question->result =
             request_fetch_json(&question->request, &question->reply, &question->error);
         question->took_ns = clock_now_ns(CLOCK_MONOTONIC) - started_ns;

@@ -9,7 +9,7 @@
 #define BATCH_QUESTIONS_MAX 32
 
 struct question {
-    struct request request; /* its socket's path must last as long as the program */
+    struct request request;
     /* These are set once the batch is done. Questions after one that found no daemon fail too. */
     int result;
     json_object *reply;
@@ -20,12 +20,13 @@ struct question {
 struct batch {
     struct question questions[BATCH_QUESTIONS_MAX];
     size_t count;
-    int fd; /* readable once it is done */
+    char *socket_path; /* a copy for the requests: the thread may outlast the options */
+    int fd;            /* readable once it is done */
     atomic_bool done;
     atomic_uint owners;
 };
 
-int batch_new(struct batch **ret, struct error *error);
+int batch_new(struct batch **ret, const char *socket_path, struct error *error);
 
 /* Never waits: a batch that is under way is freed by its thread. */
 void batch_release(struct batch *batch);

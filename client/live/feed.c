@@ -172,7 +172,7 @@ int feed_ask(struct feed *feed, struct state *state, struct error *error) {
     feed->limit = state->limit;
     feed->started_ns = now_ns;
 
-    int r = batch_new(&feed->batch, error);
+    int r = batch_new(&feed->batch, options_socket_path(state->settings->options), error);
     if (r == 0)
         r = feed->topic == TOPIC_LIST      ? add_list(feed->batch, state, error)
             : feed->topic == TOPIC_DETAILS ? add_details(feed->batch, state, error)

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .programs import assert_no_sanitizer_report
 from .waiting import TIMEOUT_SECONDS, wait_for
 
 
@@ -25,7 +26,9 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        subprocess.run(self._tmux + ["kill-server"], capture_output=True)
+        everything = ["capture-pane", "-p", "-J", "-S", "-", ";", "kill-server"]
+        last = subprocess.run(self._tmux + everything, capture_output=True)
+        assert_no_sanitizer_report(last.stdout.decode(errors="replace"))
 
     def _run(self, *arguments: str) -> str:
         inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
