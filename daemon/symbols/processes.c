@@ -1,5 +1,6 @@
 #include "daemon/symbols/processes.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 static struct process *find(const struct process_table *table, uint32_t pid) {
@@ -16,6 +17,7 @@ static void process_free(struct process *process) {
 static void forget(struct process_table *table, struct process *process) {
     if (process->exit_tick > 0)
         DL_DELETE(table->exited, process);
+    assert(table->by_pid);
     HASH_DEL(table->by_pid, process);
     process_free(process);
 }

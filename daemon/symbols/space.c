@@ -1,5 +1,6 @@
 #include "daemon/symbols/space.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -62,6 +63,7 @@ static void file_unref(struct space_pool *pool, struct mapped_file *file) {
     if (!file || --file->references > 0)
         return;
     pool->memory_bytes -= file->size_bytes;
+    assert(pool->files);
     HASH_DEL(pool->files, file);
     free(file);
 }
