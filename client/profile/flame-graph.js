@@ -40,7 +40,7 @@ const PALETTE = {
   library: [46, 84, 68],
   kernel: [204, 62, 75],
   JIT: [135, 42, 70],
-  other: [215, 14, 83],
+  other: [220, 14, 86],
   match: [282, 84, 76],
   grew: [6, 88, 68],
   same: [215, 10, 88],
@@ -202,7 +202,7 @@ function tintOf(object) {
  */
 function kindColour(node) {
   const [hue, saturation, lightness] = PALETTE[tintOf(profile.objects[tree.functions[node]])];
-  const shade = ((tree.functions[node] * 0.618034) % 1) - 0.5;
+  const shade = (((tree.functions[node] + 1) * 0.618034) % 1) - 0.5;
   return css([hue + 10 * shade, saturation, lightness + 9 * shade]);
 }
 
