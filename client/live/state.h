@@ -27,6 +27,7 @@ enum prompt {
     PROMPT_TIME,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered for readers */
 struct state {
     const struct live_settings *settings;
     struct output_size size;
