@@ -216,8 +216,6 @@ int daemon_run(const struct config *config, const struct config_source *source,
         .started_ns = now_ns,
         .network_profiles = config->listen_profiles,
     };
-    if (capture_set_new(&daemon.api.captures, daemon.base) < 0)
-        return error_set_oom(error);
     connection_set_init(&daemon.connections, daemon.base);
 
     int r = open_servers(&daemon, error);
@@ -226,6 +224,8 @@ int daemon_run(const struct config *config, const struct config_source *source,
     r = symbolizer_new(&daemon.symbolizer, daemon.base, error);
     if (r < 0)
         return r;
+    if (capture_set_new(&daemon.api.captures, daemon.base, daemon.symbolizer) < 0)
+        return error_set_oom(error);
     r = collector_new(&daemon.collector, daemon.base, daemon.store, daemon.symbolizer,
                       &daemon.clock, &config->collect, (struct collector_hooks){on_tick, &daemon},
                       error);

@@ -30,8 +30,9 @@ here.
 
 *cgroup*, *cgroup_of*
 	A path, with or without the leading slash or the mount point; its last
-	components; or a unit name, with or without its suffix. Living cgroups win over
-	removed ones. *cgroup_of* takes a process id instead. The default is the root.
+	components; a unit name, with or without its suffix; or a container or pod, by
+	the end of _namespace_/_pod_/_container_ or the start of its id. Living cgroups
+	win over removed ones. *cgroup_of* takes a process id instead. The default is the root.
 
 *since*, *until*
 	An age (*90s*, *1h30m*, *10 min ago*), *now*, *@*_unix-seconds_ or RFC 3339. The
@@ -49,11 +50,13 @@ An error is a 4xx or 5xx status with *{"error": {"code": ..., "message": ...}}*.
 |  403
 :  forbidden
 |  404
-:  no_such_route, no_such_cgroup, no_such_process, beyond_history
+:  no_such_route, no_such_cgroup, no_such_process, no_such_capture, beyond_history
 |  405
 :  method_not_allowed
 |  409
 :  ambiguous_cgroup
+|  422
+:  cannot_capture
 |  429
 :  too_many
 |  503
@@ -91,7 +94,11 @@ cgroup).
 |  cycles, instructions, cache_misses, branch_misses
 :  from hardware counters
 
-Each configured event follows, under its name as typed. *processes* lists the 20
+The row of a container or pod has its readable *name*, or else its short id, and
+a *container* with *id*, *runtime*, *name*, *pod*, *namespace* and *image*, each
+null where unknown.
+
+Each configured event follows the metrics, under its name as typed. *processes* lists the 20
 hottest, with *pid*, *comm*, *cgroup* and *samples*, and *functions* the 20
 hottest by their own samples, with *name*, *object* and *samples*; *samples* and
 *sample_hz* beside them give the whole. *lost_records* were lost in the span, and in
@@ -144,6 +151,7 @@ Parameters: *cgroup* or *cgroup_of*, *since* (5m), *until*, and *format*. Instea
 of a past span, *seconds*=_n_ waits for the next _n_ whole seconds, up to 600, and
 returns those. A frame without a name is called _object_*+0x*_offset_. A stack
 whose callers could not all be found starts with the frame *[cut short]*.
+*limit* keeps only that many of the hottest stacks; the totals still count all.
 
 *json*, the default
 	*stacks*, hottest first, each with *comm*, *cgroup*, *samples*, *cut_short* and
@@ -158,7 +166,8 @@ whose callers could not all be found starts with the frame *[cut short]*.
 
 *pprof*
 	Gzipped, with a mapping and build id for each file, and the labels *cgroup* and
-	*comm*. CPU time is samples divided by the present sampling rate.
+	*comm*. CPU time is samples divided by the present sampling rate. A comment
+	gives the samples, the stacks cut short and the records lost.
 
 ## GET /v1/status
 
@@ -171,15 +180,11 @@ and *missed_switches*, at which the kernel skipped the hook; the
 
 ## GET /metrics
 
-Prometheus text, gzipped for a client that accepts that. Each cgroup has one
-series, with the label *cgroup*, in each of
-*perfwatch_cgroup\_*{*cpu_seconds*,*wait_seconds*,*context_switches*,*cpu_migrations*,*page_faults*,*major_faults*,*throttled_seconds*}*\_total*,
-and one for each *event* in *perfwatch_cgroup_events_total*. They count from the
-daemon's start and never fall. An unknown value has no series. A removed cgroup
-keeps its final totals for five minutes. The gauges
-*perfwatch_cgroup_wait_p50_seconds* and *perfwatch_cgroup_wait_p99_seconds* cover
-the last minute.
+Prometheus text, gzipped for a client that accepts that: the totals of each
+cgroup, the names of containers, and the daemon's own health.
+_/usr/share/doc/perfwatch/monitoring.md_ lists the series.
 
 # SEE ALSO
 
-*perfwatchd*(8), *perfwatchctl*(1)
+*perfwatch-captures*(7) for */v1/captures* and */v1/events*, *perfwatchd*(8),
+*perfwatchctl*(1)

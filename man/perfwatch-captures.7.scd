@@ -75,7 +75,7 @@ or a string such as "1m30s".
 *samples*
 	Stop after this many.
 
-*fields* ("event,time,pid,tid,cpu,ip")
+*fields* ("event,time,pid,tid,cpu,ip,symbol")
 	What each sample holds, in this order; see *FIELDS*.
 
 *user_registers*, *interrupt_registers*
@@ -198,6 +198,8 @@ column *type* and a last column *detail*, which holds those pairs.
 :  Unix seconds
 |  *pid*, *tid*, *cpu*, *ip*
 :  where the sample was taken
+|  *symbol*, *object*
+:  the function there, or OBJECT+0xOFFSET, and the path of its file
 |  *period*
 :  the events that the sample stands for
 |  *read*
@@ -205,7 +207,9 @@ column *type* and a last column *detail*, which holds those pairs.
 |  *addr*, *phys_addr*
 :  the data address, virtual and physical
 |  *callchain*
-:  addresses, innermost first
+:  addresses, innermost first, unwound like a profile's; for a caller, one inside its call. In JSON it adds *stack*
+|  *stack*
+:  the names of those frames, then [cut short] if callers are missing. Either field makes a sample 16 KiB larger
 |  *raw*
 :  the event's own bytes, in hex
 |  *branches*

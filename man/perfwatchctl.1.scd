@@ -38,7 +38,8 @@ the sampler saw most. A cgroup includes its descendants, living and removed.
 A terminal gets the *LIVE VIEW*, or with *--once* one tree. Where room is short,
 long names lose their middle, and the columns that matter least are left out. A
 pipe gets one snapshot with whole paths, every row and column, and no escape
-codes.
+codes. A terminal shows containers and pods by name, and a pipe gets their names
+in a last column, *CONTAINER*, if there are any.
 
 *--cgroup* _name_
 	Show this cgroup and its descendants. See *NAMING A CGROUP*.
@@ -391,8 +392,8 @@ throttled an event. With *-o*, a terminal shows the progress.
 	Stop after _n_ samples.
 
 *--fields* _list_
-	What a sample holds, in order; by default _event,time,pid,tid,cpu,ip_. The
-	others are period, read, addr, phys_addr, callchain, raw, branches, user_regs,
+	What a sample holds, in order; by default _event,time,pid,tid,cpu,ip,symbol_. The
+	others are object, period, read, addr, phys_addr, callchain, stack, raw, branches, user_regs,
 	intr_regs, weight, data_src, cgroup, data_page_size, code_page_size and ibs.
 
 *--user-regs* _list_, *--intr-regs* _list_
@@ -426,6 +427,8 @@ with *--json*.
 
 Give its path (_/system.slice/foo.service_), with or without the leading slash or
 the mount point; its last component; or a unit's name without the suffix (_foo_).
+A container or pod also goes by its name, by _pod_/_container_ or
+_namespace_/_pod_, or by four or more digits of its id.
 If several cgroups match, the error lists them; if none does, it offers the
 nearest.
 

@@ -22,6 +22,7 @@
 
 struct capture_set {
     struct event_base *base;
+    struct symbolizer *symbolizer;
     struct pool *pool;
     struct capture *captures;
     unsigned count;
@@ -63,7 +64,8 @@ struct capture {
 
 DEFINE_CLEANUP(struct capture *, capture_free)
 
-int capture_set_new(struct capture_set **ret, struct event_base *base) {
+int capture_set_new(struct capture_set **ret, struct event_base *base,
+                    struct symbolizer *symbolizer) {
     CLEANUP(freep) struct capture_set *set = calloc(1, sizeof(*set));
     const size_t share = process_raise_descriptor_limit() / CAPTURE_DESCRIPTOR_SHARES;
 
@@ -71,6 +73,7 @@ int capture_set_new(struct capture_set **ret, struct event_base *base) {
         pool_new(&set->pool, MIN(share, CAPTURE_DESCRIPTORS_MAX), CAPTURE_RING_BYTES_MAX) < 0)
         return -ENOMEM;
     set->base = base;
+    set->symbolizer = symbolizer;
     *ret = MOVE(set);
     return 0;
 }
@@ -250,6 +253,13 @@ static int prepare(struct capture *capture, struct error *error) {
         .wall_offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC),
         .lines.format = plan->spec.format,
     };
+    capture->drain.namer = (struct namer){
+        .symbolizer = capture->set->symbolizer,
+        .renderer = &capture->drain.renderer,
+        .on_lines = wake_reader,
+        .context = capture,
+        .processes.pool = symbolizer_pool(capture->set->symbolizer),
+    };
     capture->work = evtimer_new(base, on_work, capture);
     capture->tick = event_new(base, -1, EV_PERSIST, on_tick, capture);
     capture->interval = event_new(base, -1, EV_PERSIST, on_interval, capture);
@@ -358,7 +368,7 @@ static int produce_running(struct capture *capture, struct evbuffer *out, size_t
     return r;
 }
 
-/* Returns 1 until the summary is out. */
+/* Returns 1 if there is more at once. The summary follows the last line. */
 static int produce_rest(struct capture *capture, struct evbuffer *out, size_t piece_bytes) {
     int r = 0;
 
@@ -366,7 +376,7 @@ static int produce_rest(struct capture *capture, struct evbuffer *out, size_t pi
         r = drain_run(&capture->drain, UINT64_MAX, piece_bytes, out);
     else if (capture->plan->spec.interval_ns)
         r = produce_counts(capture, out, capture->stopped_ns);
-    if (r != 0)
+    if (r != 0 || drain_is_waiting(&capture->drain))
         return r;
     return report_summary(out, &capture->drain,
                           wall_span(capture, capture->started_ns, capture->stopped_ns),
@@ -383,5 +393,8 @@ int capture_produce(struct capture *capture, struct evbuffer *out, size_t piece_
 
     const bool ended = capture->phase == DRAINING;
     const int r = (ended ? produce_rest : produce_running)(capture, out, piece_bytes);
-    return r < 0 ? r : r > 0 ? CAPTURE_MORE : ended ? CAPTURE_DONE : CAPTURE_WAIT;
+    return r < 0                                         ? r
+           : r > 0                                       ? CAPTURE_MORE
+           : ended && !drain_is_waiting(&capture->drain) ? CAPTURE_DONE
+                                                         : CAPTURE_WAIT;
 }

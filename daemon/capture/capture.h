@@ -9,12 +9,14 @@
 
 #include "daemon/capture/cgroup-target.h"
 #include "daemon/capture/plan.h"
+#include "daemon/symbols/symbolizer.h"
 
 struct capture;
 struct capture_set;
 
-/* Returns 0 or -ENOMEM. Free it after its captures, and before `base`. */
-int capture_set_new(struct capture_set **ret, struct event_base *base);
+/* Returns 0 or -ENOMEM. Free it after its captures, and before `base` and `symbolizer`. */
+int capture_set_new(struct capture_set **ret, struct event_base *base,
+                    struct symbolizer *symbolizer);
 void capture_set_free(struct capture_set *set);
 
 /* NULL if none has that id. */

@@ -8,9 +8,14 @@
 #define RECORD_BYTES_PER_RUN ((size_t)1 << 20)
 
 void drain_deinit(struct drain *drain) {
+    namer_deinit(&drain->namer);
     lines_deinit(&drain->renderer.lines);
     cgroup_names_free(drain->renderer.cgroups);
     free(drain->inputs);
+}
+
+bool drain_is_waiting(const struct drain *drain) {
+    return drain->namer.waiting_bytes > 0;
 }
 
 bool drain_is_full(const struct drain *drain) {
@@ -52,7 +57,10 @@ static bool take_sample(struct drain *drain, struct counter *counter,
     else
         credited.period = credited.event->event.attr.sample_period;
 
-    render_sample(&drain->renderer, &credited);
+    if (!plan->named)
+        render_sample(&drain->renderer, &credited);
+    else if (!namer_add_sample(&drain->namer, record, &credited))
+        return false;
     counter->samples_at_period++;
     drain->events[counter->event].samples++;
     drain->samples++;
@@ -71,8 +79,16 @@ static bool take_sideband(struct drain *drain, const struct counter *counter,
         drain->lost_in_rings += sideband.lost.count;
     if (sideband.type == PERF_RECORD_LOST_SAMPLES)
         drain->events[counter ? counter->event : 0].dropped += sideband.lost.count;
-    render_sideband(&drain->renderer, &sideband, counter ? &events[counter->event] : NULL);
+
+    const struct planned_event *event = counter ? &events[counter->event] : NULL;
+    if (drain->rig->plan->named)
+        return namer_add_sideband(&drain->namer, record, &sideband, event);
+    render_sideband(&drain->renderer, &sideband, event);
     return true;
+}
+
+static bool takes_more(const struct drain *drain) {
+    return !drain_is_full(drain) && !namer_is_full(&drain->namer);
 }
 
 static bool on_record(const struct perf_event_header *record, void *context) {
@@ -84,15 +100,13 @@ static bool on_record(const struct perf_event_header *record, void *context) {
         drain->undecoded += !counter || !take_sample(drain, counter, record);
     else
         drain->undecoded += !take_sideband(drain, counter, record);
-    return drain->renderer.lines.length < drain->piece_bytes && !drain_is_full(drain);
+    return drain->renderer.lines.length < drain->piece_bytes && takes_more(drain);
 }
 
 int drain_run(struct drain *drain, uint64_t until_ns, size_t piece_bytes, struct evbuffer *out) {
     struct rig *rig = drain->rig;
     size_t count = 0;
 
-    if (drain_is_full(drain))
-        return 0;
     if (ARRAY_RESERVE(drain->inputs, drain->input_capacity, rig->station_count) < 0)
         return -ENOMEM;
     for (const struct station *station = rig->stations; station; station = station->next)
@@ -101,10 +115,10 @@ int drain_run(struct drain *drain, uint64_t until_ns, size_t piece_bytes, struct
                 (struct merge_input){.ring = station->ring, .layout = &rig->plan->events[0].layout};
 
     drain->piece_bytes = piece_bytes;
-    const bool more =
-        rings_merge(drain->inputs, count, until_ns, RECORD_BYTES_PER_RUN, on_record, drain);
+    const bool more = takes_more(drain) && rings_merge(drain->inputs, count, until_ns,
+                                                       RECORD_BYTES_PER_RUN, on_record, drain);
     rig_retire(rig);
     drain->bytes += drain->renderer.lines.length;
     const int r = lines_flush(&drain->renderer.lines, out);
-    return r < 0 ? r : more && !drain_is_full(drain);
+    return r < 0 ? r : more && takes_more(drain);
 }

@@ -2,14 +2,15 @@
  * rendered. It runs only when the client can take more, so the rings are the only queue. */
 #pragma once
 
-#include "daemon/capture/render.h"
+#include "daemon/capture/namer.h"
 #include "daemon/capture/rig.h"
 #include "daemon/perf/merge.h"
 
-/* Set `rig` and `renderer`, and zero the rest. */
+/* Set `rig`, `renderer` and `namer`, and zero the rest. */
 struct drain {
     struct rig *rig;
     struct renderer renderer;
+    struct namer namer;
     size_t piece_bytes;
     struct merge_input *inputs;
     size_t input_capacity;
@@ -30,6 +31,9 @@ void drain_deinit(struct drain *drain);
 /* Adds about `piece_bytes` of lines at most, for records from before `until_ns`. Returns 1 if it
  * left some of those, 0 or -ENOMEM. */
 int drain_run(struct drain *drain, uint64_t until_ns, size_t piece_bytes, struct evbuffer *out);
+
+/* Whether it has read records whose lines are still to come. It calls namer.on_lines for them. */
+bool drain_is_waiting(const struct drain *drain);
 
 /* Whether it has sent all the samples that were asked for. */
 bool drain_is_full(const struct drain *drain);

@@ -6,6 +6,7 @@ daemon_sources += files(
   'family.c',
   'field.c',
   'line.c',
+  'namer.c',
   'plan.c',
   'pool.c',
   'render.c',

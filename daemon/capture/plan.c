@@ -6,6 +6,7 @@
 
 #include "daemon/capture/limits.h"
 #include "daemon/perf/pmu.h"
+#include "daemon/symbols/symbolizer.h"
 
 #define DEFAULT_FREQUENCY_HZ 1000
 #define READ_FORMAT (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
@@ -133,7 +134,10 @@ static int plan_sampling(struct plan *plan, size_t index, struct error *error) {
     planned->writes = true;
     attr->sample_id_all = 1;
     attr->sample_type = sample_type_of(spec);
-    attr->sample_regs_user = spec->user_registers;
+    if (plan->unwound)
+        symbolizer_want_stacks(attr);
+    plan->unwinding_registers = attr->sample_regs_user;
+    attr->sample_regs_user |= spec->user_registers;
     attr->sample_regs_intr = spec->interrupt_registers;
     attr->branch_sample_type = spec->branch_filter;
     /* This bit makes a software event sample every occurrence, whatever its fixed period. That is
@@ -153,7 +157,7 @@ static int plan_sampling(struct plan *plan, size_t index, struct error *error) {
 static void add_carrier(struct plan *plan) {
     const struct spec *spec = &plan->spec;
     const bool mmap = spec_has_record(spec, RECORD_MMAP);
-    const struct perf_event_attr attr = {
+    struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = sample_type_of(spec) & SHARED_SAMPLE_TYPE,
@@ -168,6 +172,8 @@ static void add_carrier(struct plan *plan) {
         .context_switch = spec_has_record(spec, RECORD_SWITCH),
     };
 
+    if (plan->named)
+        symbolizer_want_sideband(&attr);
     if (!attr.comm && !attr.mmap && !attr.task && !attr.context_switch)
         return;
     plan->events[plan->count] = (struct planned_event){
@@ -189,6 +195,9 @@ int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, st
     int r = adopt_events(plan, pmu_directory, error);
     if (r < 0)
         return r;
+    plan->unwound = spec_has_field(spec, FIELD_CALLCHAIN) || spec_has_field(spec, FIELD_STACK);
+    plan->named = plan->sampling && (plan->unwound || spec_has_field(spec, FIELD_SYMBOL) ||
+                                     spec_has_field(spec, FIELD_OBJECT));
     for (size_t i = 0; plan->sampling && i < plan->count; i++) {
         r = plan_sampling(plan, i, error);
         if (r < 0)

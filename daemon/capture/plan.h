@@ -25,6 +25,9 @@ struct plan {
     struct planned_event events[PLAN_EVENTS_MAX];
     size_t count;
     bool sampling;
+    bool named;   /* its samples go through the symbolizer */
+    bool unwound; /* and carry their stacks */
+    uint64_t unwinding_registers;
     bool per_thread; /* each thread gets events of its own, where otherwise they are inherited */
 };
 

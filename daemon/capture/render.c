@@ -81,12 +81,31 @@ static void put_read(struct renderer *renderer, const char *key,
     line_close(lines);
 }
 
-static void put_callchain(struct lines *lines, const char *key, const struct sample *sample) {
+static void put_callchain(struct lines *lines, const char *key, const struct stack *stack) {
     line_open(lines, key, SHAPE_LIST);
-    for (size_t i = 0; i < sample->callchain_count; i++)
-        if (sample->callchain[i] < (uint64_t)PERF_CONTEXT_MAX)
-            line_hex(lines, NULL, sample->callchain[i]);
+    for (size_t i = 0; i < stack->count; i++)
+        line_hex(lines, NULL, stack->frames[i].address);
     line_close(lines);
+}
+
+static void put_stack(struct lines *lines, const char *key, const struct stack *stack) {
+    char label[STACK_LABEL_SIZE];
+
+    line_open(lines, key, SHAPE_LIST);
+    for (size_t i = 0; i < stack->count; i++)
+        line_text(lines, NULL, stack_frame_label(&stack->frames[i], label));
+    if (stack->cut_short)
+        line_text(lines, NULL, STACK_CUT_SHORT);
+    line_close(lines);
+}
+
+static void put_innermost(struct lines *lines, enum field field, const struct stack *stack) {
+    char label[STACK_LABEL_SIZE];
+
+    line_text(lines, field_names[field],
+              stack->count == 0       ? NULL
+              : field == FIELD_OBJECT ? stack->frames->object
+                                      : stack_frame_label(stack->frames, label));
 }
 
 static void put_branches(struct lines *lines, const char *key, const struct sample *sample) {
@@ -107,14 +126,16 @@ static void put_branches(struct lines *lines, const char *key, const struct samp
 }
 
 static void put_registers(struct renderer *renderer, enum field field,
-                          const struct sample_regs *registers) {
+                          const struct sample_regs *sampled, uint64_t sampled_mask) {
     struct lines *lines = &renderer->lines;
     uint64_t mask = register_mask(&renderer->plan->spec, field);
+    uint64_t values[REGISTER_BITS];
+    const size_t count = registers_select(sampled, sampled_mask, mask, values).count;
 
     line_open(lines, field_names[field], SHAPE_COLUMNS);
     for (size_t i = 0; mask; mask &= mask - 1, i++)
-        if (i < registers->count)
-            line_hex(lines, lowest_register(mask), registers->values[i]);
+        if (i < count)
+            line_hex(lines, lowest_register(mask), values[i]);
         else
             line_null(lines, lowest_register(mask));
     line_close(lines);
@@ -186,15 +207,22 @@ static void put_field(struct renderer *renderer, enum field field,
     case FIELD_PHYS_ADDR:
         return put_unless_zero(lines, key, sample->phys_addr, line_hex);
     case FIELD_CALLCHAIN:
-        return put_callchain(lines, key, sample);
+        return put_callchain(lines, key, credited->stack);
+    case FIELD_STACK:
+        return put_stack(lines, key, credited->stack);
+    case FIELD_SYMBOL:
+    case FIELD_OBJECT:
+        return put_innermost(lines, field, credited->stack);
     case FIELD_RAW:
         return line_bytes(lines, key, sample->raw, sample->raw_size);
     case FIELD_BRANCHES:
         return put_branches(lines, key, sample);
     case FIELD_USER_REGS:
-        return put_registers(renderer, field, &sample->user_regs);
+        return put_registers(renderer, field, &sample->user_regs,
+                             credited->event->layout.user_regs_mask);
     case FIELD_INTR_REGS:
-        return put_registers(renderer, field, &sample->intr_regs);
+        return put_registers(renderer, field, &sample->intr_regs,
+                             credited->event->layout.intr_regs_mask);
     case FIELD_WEIGHT:
         return put_unless_zero(lines, key, sample->weight, line_uint);
     case FIELD_DATA_SRC:

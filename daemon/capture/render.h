@@ -3,6 +3,7 @@
 
 #include "daemon/capture/cgroup-names.h"
 #include "daemon/capture/plan.h"
+#include "daemon/store/stack.h"
 
 /* Set the first three and lines.format, and zero the rest. */
 struct renderer {
@@ -16,6 +17,7 @@ struct renderer {
 struct credited_sample {
     struct sample sample;
     const struct planned_event *event;
+    const struct stack *stack; /* for a plan that is named */
     uint64_t period;
     uint64_t read_mask; /* a bit for each event of the plan that has a delta */
     uint64_t deltas[EVENT_LIST_MAX];

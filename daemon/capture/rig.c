@@ -15,6 +15,7 @@
 #define RINGS_BYTES ((size_t)64 << 20)
 #define RING_BYTES_MIN ((size_t)64 << 10)
 #define RING_BYTES_MAX ((size_t)8 << 20)
+#define STACK_RING_BYTES_MAX ((size_t)32 << 20) /* 2,000 samples with their stacks */
 /* A new thread runs unwatched while its ring is allocated. */
 #define LATE_RING_BYTES_MAX ((size_t)1 << 20)
 
@@ -106,8 +107,9 @@ int rig_prepare(struct rig *rig, struct error *error) {
     if (!plan->sampling)
         return 0;
 
-    rig->ring_bytes = ring_bytes_for(
-        rig, plan->per_thread ? family_listed(rig->family) : (size_t)cpu_count, RING_BYTES_MAX);
+    rig->ring_bytes =
+        ring_bytes_for(rig, plan->per_thread ? family_listed(rig->family) : (size_t)cpu_count,
+                       plan->unwound ? STACK_RING_BYTES_MAX : RING_BYTES_MAX);
     if (plan->spec.pid && !plan->per_thread &&
         !(rig->cpu_rings = calloc(cpu_set_end(&rig->cpus), sizeof(*rig->cpu_rings))))
         return error_set_oom(error);

@@ -28,8 +28,8 @@ static const char *const branch_names[] = {
 static const char *const format_names[] = {
     [FORMAT_JSON] = "json", [FORMAT_TEXT] = "text", [FORMAT_CSV] = "csv"};
 
-static const enum field default_fields[] = {FIELD_EVENT, FIELD_TIME, FIELD_PID,
-                                            FIELD_TID,   FIELD_CPU,  FIELD_IP};
+static const enum field default_fields[] = {FIELD_EVENT, FIELD_TIME, FIELD_PID,   FIELD_TID,
+                                            FIELD_CPU,   FIELD_IP,   FIELD_SYMBOL};
 
 /* Each reads `text` into the member of a spec at `value`. */
 typedef int (*value_parser)(const char *text, void *value, struct error *error);
@@ -159,7 +159,7 @@ static int read_registers(const char *text, void *value, struct error *error) {
     if (!names)
         return error_set(error, -EINVAL, "registers are known only on x86-64 and arm64");
     if (!words_equal(text, "all"))
-        return read_mask(text, names->by_bit, REGISTERS_MAX, value, error);
+        return read_mask(text, names->by_bit, REGISTER_BITS, value, error);
     *(uint64_t *)value = registers_all(names);
     return 0;
 }
@@ -325,6 +325,8 @@ static int complete_fields(struct spec *spec, struct error *error) {
             add_field(spec, default_fields[i]);
     if (spec->branch_filter)
         add_field(spec, FIELD_BRANCHES);
+    if (spec->format == FORMAT_JSON && spec_has_field(spec, FIELD_CALLCHAIN))
+        add_field(spec, FIELD_STACK);
     if (spec_has_field(spec, FIELD_BRANCHES) && !(spec->branch_filter & ~(uint64_t)BRANCH_LEVELS))
         spec->branch_filter |= PERF_SAMPLE_BRANCH_ANY;
 

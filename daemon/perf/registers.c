@@ -27,7 +27,17 @@ const struct register_names *registers_native(void) {
 uint64_t registers_all(const struct register_names *names) {
     uint64_t mask = 0;
 
-    for (unsigned bit = 0; bit < REGISTERS_MAX; bit++)
+    for (unsigned bit = 0; bit < REGISTER_BITS; bit++)
         mask |= (uint64_t)(names->by_bit[bit] != NULL) << bit;
     return mask;
+}
+
+struct sample_regs registers_select(const struct sample_regs *sampled, uint64_t mask,
+                                    uint64_t wanted, uint64_t values[static REGISTER_BITS]) {
+    struct sample_regs selected = {.abi = sampled->abi, .values = values};
+
+    for (size_t i = 0; i < sampled->count; i++, mask &= mask - 1)
+        if (wanted & mask & -mask)
+            values[selected.count++] = sampled->values[i];
+    return selected;
 }

@@ -84,7 +84,7 @@ static uint64_t add_frame(struct profiles *profiles, const struct stack_frame *f
 
 int profiles_add(struct profiles *profiles, uint64_t cgroup_serial, const char *comm,
                  const struct stack *stack) {
-    static const struct stack_frame missing_callers = {"[cut short]", "", "", 0};
+    static const struct stack_frame missing_callers = {STACK_CUT_SHORT, "", "", 0, 0};
     const size_t header_size = offsetof(struct packed_stack, frames);
     struct packed_stack packed;
     size_t count = MIN(stack->count, STACK_FRAMES_MAX);
@@ -167,7 +167,7 @@ struct stored_stack profiles_stack(const struct profiles *profiles, uint64_t ser
 }
 
 struct stack_frame profiles_frame(const struct profiles *profiles, uint64_t serial) {
-    struct stack_frame frame = {"[forgotten]", "", "", 0};
+    struct stack_frame frame = {"[forgotten]", "", "", 0, 0};
 
     const char *bytes = intern_find(&profiles->table, serial, NULL);
     if (bytes) {

@@ -14,6 +14,7 @@ struct stack_frame {
     const char *object;   /* the file's path, or "[kernel]", "[vdso]", "[jit]", "[unknown]" */
     const char *build_id; /* in hex, or "" */
     uint64_t offset;      /* in the file: of the function's start if that is known */
+    uint64_t address;     /* in memory, within the instruction or the call; not stored */
 };
 
 struct stack {
@@ -21,6 +22,9 @@ struct stack {
     size_t count;
     bool cut_short; /* its outermost callers are missing */
 };
+
+/* Stands for the missing callers. */
+#define STACK_CUT_SHORT "[cut short]"
 
 #define STACK_LABEL_SIZE (STACK_NAME_MAX + 32)
 

@@ -74,6 +74,7 @@ struct answer {
 
 /* Followed by the raw name and the build id, each with its NUL. */
 struct answer_frame {
+    uint64_t address;
     uint64_t offset;
     uint32_t place;
     uint16_t name_size;

@@ -212,6 +212,7 @@ int ticket_read_answer(const struct ticket *ticket, const struct answer *answer,
             .object = place_name(ticket, frame.place),
             .build_id = build_id,
             .offset = frame.offset,
+            .address = frame.address,
         };
     }
     ret->stack = (struct stack){ret->frames, answer->frame_count, answer->cut_short != 0};
@@ -224,7 +225,7 @@ void ticket_give_up(const struct ticket *ticket, struct stack_buffer *ret) {
     size_t count = 0;
 
     if (query->kernel_count > 0)
-        ret->frames[count++] = (struct stack_frame){"", "[kernel]", "", 0};
+        ret->frames[count++] = (struct stack_frame){"", "[kernel]", "", 0, addresses[0]};
     if (ticket->space) {
         const uint64_t pc =
             query->has_registers ? query->registers.pc : addresses[query->kernel_count];
@@ -235,6 +236,7 @@ void ticket_give_up(const struct ticket *ticket, struct stack_buffer *ret) {
             .build_id = "",
             .offset =
                 region && region->file ? pc - region->mapping.start + region->mapping.offset : 0,
+            .address = pc,
         };
     }
     ret->stack = (struct stack){ret->frames, count, true};

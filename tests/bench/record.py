@@ -25,7 +25,7 @@ MIN_ROUNDS = 3
 EVERY_FAULT = ["-e", "page-faults", "-c", "1"]
 # With its default ring of 512 KiB perf loses samples on a busy machine, and so has less to do.
 PERF_RECORD = ["perf", "record", "-q", "-m", "8M", "-B", "-N", "--no-bpf-event", "--sample-cpu"]
-PERF_SCRIPT = ["perf", "script", "--ns", "-F", "event,time,pid,tid,cpu,ip"]
+PERF_SCRIPT = ["perf", "script", "--ns", "-F", "event,time,pid,tid,cpu,ip,sym"]
 
 
 @dataclass(frozen=True)

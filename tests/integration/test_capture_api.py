@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import re
 import subprocess
 import sys
 import time
@@ -13,69 +12,12 @@ from pathlib import Path
 import pytest
 
 from harness import proc, wait_for
-from harness.http import connect, free_port, request
+from harness.capture import Capture
+from harness.health import heap_bytes, is_sanitized
+from harness.http import free_port, request
 
 FAULTS = {"events": "page-faults:u", "period": 1}
 NOBODY = 65534
-
-
-class Capture:
-    """A connection that has sent its request, and reads only when it is told to."""
-
-    def __init__(self, daemon, body=None, **keys):
-        body = json.dumps(keys).encode() if body is None else body
-        self._daemon = daemon
-        self._socket = connect(daemon.socket)
-        self._reader = self._socket.makefile("rb")
-        self._socket.sendall(
-            b"POST /v1/captures HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
-        )
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.close()
-
-    def close(self):
-        self._reader.close()
-        self._socket.close()
-
-    def line(self):
-        return self._reader.readline()
-
-    def _first_line(self):
-        status = int(self._reader.readline().split()[1])
-        while self._reader.readline().strip():
-            pass
-        return status, json.loads(self._reader.readline())
-
-    def armed(self):
-        _, self.ready = self._first_line()
-        assert self.ready.get("type") == "ready", self.ready
-        return self
-
-    def refusal(self, code):
-        """The message of an error, which comes in the stream if opening took several turns."""
-        with self:
-            status, reply = self._first_line()
-            assert status >= 400 or reply["type"] == "error", reply
-            assert reply["error"]["code"] == code, reply
-            assert self._reader.read() == b""
-        return reply["error"]["message"]
-
-    def stop(self):
-        reply = request(self._daemon.socket, f"/v1/captures/stop?id={self.ready['id']}", "POST")
-        assert reply.json() == {"id": self.ready["id"]}
-        return self.finish()
-
-    def finish(self):
-        """The lines after `ready`, and the summary."""
-        with self:
-            *lines, last = self._reader.read().decode().splitlines()
-        summary = json.loads(last)
-        assert summary["type"] == "summary"
-        return lines, summary
 
 
 def perf_resources(pid):
@@ -89,14 +31,6 @@ def perf_resources(pid):
             pass
     rings = (folder / "maps").read_text().count("[perf_event]")
     return sum("perf_event" in link or "pidfd" in link for link in links), rings
-
-
-def heap_bytes(pid):
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-
-
-def is_sanitized(pid):
-    return "libasan" in Path(f"/proc/{pid}/maps").read_text()
 
 
 @pytest.mark.parametrize("target", ["/v1/captures", "/v1/captures/stop?id=1"])

@@ -48,15 +48,15 @@ static void append(struct worker *worker, const void *bytes, size_t size) {
     worker->output_size += size;
 }
 
-static bool add_frame(struct worker *worker, uint32_t place, uint64_t offset, const char *name,
-                      const char *build_id) {
+static bool add_frame(struct worker *worker, uint64_t address, uint32_t place, uint64_t offset,
+                      const char *name, const char *build_id) {
     if (worker->answer.frame_count == STACK_FRAMES_MAX) {
         worker->answer.cut_short = true;
         return false;
     }
 
     const size_t name_length = name ? strnlen(name, STACK_NAME_MAX - 1) : 0;
-    const struct answer_frame frame = {offset, place, (uint16_t)(name_length + 1),
+    const struct answer_frame frame = {address, offset, place, (uint16_t)(name_length + 1),
                                        (uint16_t)(strlen(build_id) + 1)};
     append(worker, &frame, sizeof(frame));
     append(worker, name ? name : "", name_length);
@@ -72,7 +72,7 @@ static void add_kernel_frame(struct worker *worker, uint64_t address) {
     kallsyms_refresh(&worker->kallsyms, worker->query, address, worker->now_ns);
     const char *name =
         kallsyms_find(&worker->kallsyms, address, worker->query->kernel_changed_ns, &offset);
-    add_frame(worker, PLACE_KERNEL, offset, name, "");
+    add_frame(worker, address, PLACE_KERNEL, offset, name, "");
 }
 
 static int compare_to_mapping(const void *key, const void *item) {
@@ -82,7 +82,7 @@ static int compare_to_mapping(const void *key, const void *item) {
     return address < mapping->start ? -1 : address >= mapping->end;
 }
 
-/* An address that is no file's offset is not passed on: it would give away the process's layout. */
+/* An address is never given as an offset: profiles would give away the process's layout. */
 static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
     struct worker *worker = context;
     const struct query *query = worker->query;
@@ -94,7 +94,7 @@ static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
     *ret = (struct rule){0};
     if (!mapping) { /* Further out, this is no return address: the walk went astray. */
         if (is_first)
-            add_frame(worker, PLACE_UNKNOWN, 0, NULL, "");
+            add_frame(worker, address, PLACE_UNKNOWN, 0, NULL, "");
         return false;
     }
 
@@ -111,11 +111,11 @@ static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
                                ? NULL
                                : jits_find(&worker->jits, query, address, worker->now_ns);
     if (jit_name || mapping->kind == MAPPING_ANONYMOUS)
-        return add_frame(worker, PLACE_JIT, 0, jit_name, "");
+        return add_frame(worker, address, PLACE_JIT, 0, jit_name, "");
     if (location)
-        return add_frame(worker, index, location->function_offset, location->name,
+        return add_frame(worker, address, index, location->function_offset, location->name,
                          location->build_id);
-    return add_frame(worker, index, address - mapping->start + mapping->offset, NULL, "");
+    return add_frame(worker, address, index, address - mapping->start + mapping->offset, NULL, "");
 }
 
 static void answer(struct worker *worker, const struct query *query) {

@@ -118,8 +118,8 @@ static void test_attrs_are_those_of_perf_record(void **state) {
         {"-e branches -b", "'events':'branches','fields':'ip,tid,branches'"},
         {"-e branches -j any_call,any_ret,cond,ind_jmp,u",
          "'events':'branches','fields':'ip,tid','branch_filter':'any_call,any_ret,cond,ind_jmp,u'"},
-        {"-e faults -g -R --user-regs=" USER_REGISTERS " --intr-regs=sp",
-         "'events':'faults','fields':'ip,tid,callchain,raw','user_registers':'" USER_REGISTERS "',"
+        {"-e faults -R --user-regs=" USER_REGISTERS " --intr-regs=sp",
+         "'events':'faults','fields':'ip,tid,raw','user_registers':'" USER_REGISTERS "',"
          "'interrupt_registers':'SP'"},
     };
 

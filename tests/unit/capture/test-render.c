@@ -59,11 +59,11 @@ static void test_a_precise_load(void **state) {
                  WORDS(0, 0, absent), "- - -\n");
 }
 
-static void test_branches_and_call_chains(void **state) {
+static void test_branches(void **state) {
     /* A branch's flags: mispredicted, predicted, two more, and then its cycles. */
-    check_sample("'events':'cycles','fields':'callchain,branches','format':'csv'",
-                 WORDS(3, PERF_CONTEXT_USER, 0xa, 0xb, 2, 0x10, 0x20, 1 | 7 << 4, 0x30, 0x40, 0),
-                 "callchain,branches\n\"0xa,0xb\",\"0x10/0x20/true/7,0x30/0x40/-/-\"\n");
+    check_sample("'events':'cycles','fields':'branches','format':'csv'",
+                 WORDS(2, 0x10, 0x20, 1 | 7 << 4, 0x30, 0x40, 0),
+                 "branches\n\"0x10/0x20/true/7,0x30/0x40/-/-\"\n");
     check_sample("'events':'cycles','fields':'branches'", WORDS(1, 0x10, 0x20, 2),
                  "{\"type\":\"sample\",\"branches\":[{\"from\":\"0x10\",\"to\":\"0x20\","
                  "\"mispredicted\":false,\"cycles\":null}]}\n");
@@ -157,7 +157,7 @@ static void test_json_c_reads_back_any_name(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_precise_load),
-        cmocka_unit_test(test_branches_and_call_chains),
+        cmocka_unit_test(test_branches),
         cmocka_unit_test(test_registers_of_a_kernel_thread_are_unknown),
         cmocka_unit_test(test_ibs),
         cmocka_unit_test(test_a_side_band_row_fits_the_columns),

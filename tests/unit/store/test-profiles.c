@@ -3,8 +3,8 @@
 #define BUDGET ((size_t)1 << 20)
 
 static void add_sample(struct store *store, const struct cgroup *cgroup, const char *leaf) {
-    const struct stack_frame frames[] = {{leaf, "/bin/app", "ab12", 0x20},
-                                         {"main", "/bin/app", "ab12", 0x10}};
+    const struct stack_frame frames[] = {{leaf, "/bin/app", "ab12", 0x20, 0},
+                                         {"main", "/bin/app", "ab12", 0x10, 0}};
     assert_int_equal(profiles_add(store->profiles, cgroup->serial, "app",
                                   &(struct stack){.frames = frames, .count = 2}),
                      0);
