@@ -31,9 +31,9 @@ REGISTERS = {"aarch64": ["pc", "sp", "x0"], "x86_64": ["ip", "sp", "ax"]}
 @pytest.fixture(scope="module")
 def daemon(root):
     """Holds no counter of its own, and so leaves them all to the test."""
-    if not all(map(perf_can_count, BASICS)):
+    if not perf_can_count(",".join(BASICS)):
         pytest.skip("needs perf, and a PMU that counts cycles and instructions")
-    with Daemon(*NO_SAMPLER, config="hardware-counters = no") as bystander:
+    with Daemon("--engine", "perf", *NO_SAMPLER, config="hardware-counters = no") as bystander:
         yield bystander
 
 

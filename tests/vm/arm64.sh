@@ -5,14 +5,14 @@
 #     sudo tools/vmtest arm64 [PYTEST_ARGUMENT]...
 #
 # With arguments, it runs only the integration tests that they name. All that is built stays in
-# build-vm-arm64, and the guest's console in console.log there.
+# build-vm/arm64, or under PERFWATCH_VM_BUILD, and the guest's console in console.log there.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tools/common.sh
 . tests/vm/arm64/tree.sh
 
-readonly work=$PWD/build-vm-arm64
-readonly time_limit=30m
+work=$(realpath --canonicalize-missing "${PERFWATCH_VM_BUILD:-build-vm}")/arm64
+readonly time_limit=1h
 readonly lane_tests=(
     tests/integration/test_hardware.py
     tests/integration/test_unwinding.py::test_a_program_without_frame_pointers_after_it_has_exited
@@ -60,7 +60,7 @@ if (($# == 0)); then
 fi
 tools/install-packages build vm-arm64
 mkdir -p "$work"
-trap 'hand_back "$work"' EXIT
+trap 'hand_back "${work%/*}"' EXIT
 provide_tree "$work"
 
 step "Cross-building"
