@@ -11,6 +11,7 @@
 #include "client/output.h"
 #include "client/table.h"
 #include "common/array.h"
+#include "common/text.h"
 
 #define LABEL_WIDTH 7 /* "12800%", "20.1k/s" */
 #define SLICES_MIN 10
@@ -139,14 +140,8 @@ static void print_time_axis(const struct plot *plot) {
 }
 
 static void put_argument(FILE *out, const char *flag, const char *value) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+";
-    const char *quote = value[strspn(value, plain)] ? "'" : "";
-
-    fprintf(out, " --%s %s", flag, quote);
-    for (; *value; value++)
-        *value == '\'' ? fputs("'\\''", out) : fputc(*value, out);
-    fputs(quote, out);
+    fprintf(out, " --%s ", flag);
+    text_put_shell_word(out, value);
 }
 
 /* Writes the command that looks at the peak. `metric` may be NULL. */

@@ -1,5 +1,6 @@
 #include "common/json.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "common/clock.h"
@@ -15,8 +16,12 @@ json_object *json_document_new(void) {
 const char *json_text(json_object *document) {
     if (!document || spoiled)
         return NULL;
-    return json_object_to_json_string_ext(document,
-                                          JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+    /* json-c leaves out what it has no memory for, and reports success. */
+    errno = 0;
+    const char *text = json_object_to_json_string_ext(document, JSON_C_TO_STRING_PLAIN |
+                                                                    JSON_C_TO_STRING_NOSLASHESCAPE);
+    return errno == ENOMEM ? NULL : text;
 }
 
 static json_object *attach(json_object *parent, const char *key, json_object *value) {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdio.h>
 
 /* The buffer that the escaped form of `length` bytes always fits. */
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
@@ -27,3 +28,6 @@ char *text_trim(char *text);
 
 /* What follows `prefix` in `text`, or NULL if it starts otherwise. */
 const char *text_after_prefix(const char *text, const char *prefix);
+
+/* Writes a word so that a shell reads it back as it is, for commands that are offered to paste. */
+void text_put_shell_word(FILE *out, const char *word);

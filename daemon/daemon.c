@@ -69,6 +69,7 @@ static void announce_ready(const struct daemon *daemon) {
 static void on_tick(void *context) {
     struct daemon *daemon = context;
 
+    loop_refill_reserve();
     server_tick(daemon->local);
     server_tick(daemon->network);
     container_namer_tick(daemon->namer, collector_status(daemon->collector).hierarchy);

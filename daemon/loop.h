@@ -5,3 +5,6 @@
 
 /* It has three priorities: 0 is for the tick, and 1 the default. NULL if it cannot be made. */
 struct event_base *loop_new(void);
+
+/* Call it now and then: it sets memory aside again after a shortage. */
+void loop_refill_reserve(void);

@@ -176,7 +176,7 @@ whose callers could not all be found starts with the frame *[cut short]*.
 and counted as part of an ancestor; *lost_records*, *throttled_records*,
 and *missed_switches*, at which the kernel skipped the hook; the
 *state* and *reason* of each of the *events*; the *sampler*; the cgroups that are
-*uncounted*; the cost of the *daemon*; and how far back *history* and *profiles* reach.
+*uncounted*; the cost of the *daemon* and of its symbol *worker*; and how far back *history* and *profiles* reach.
 
 ## GET /metrics
 

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/duration.h"
+#include "common/text.h"
 
 /* What to look at next. */
 struct advice {
@@ -151,20 +152,6 @@ static struct advice put_finding(FILE *out, const struct evidence *evidence, boo
     return advice;
 }
 
-static void put_shell_word(FILE *out, const char *word) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@:+";
-
-    if (!word[strspn(word, plain)]) {
-        fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++)
-        *word == '\'' ? fputs("'\\''", out) : fputc(*word, out);
-    fputc('\'', out);
-}
-
 static int close_text(FILE *out) {
     const bool failed = ferror(out);
     return fclose(out) != 0 || failed ? -ENOMEM : 0;
@@ -185,7 +172,7 @@ int verdict_init(struct verdict *verdict, const struct evidence *evidence) {
     fprintf(out, "perfwatchctl %s", advice.verb);
     if (advice.cgroup) {
         fputs(" --cgroup ", out);
-        put_shell_word(out, advice.cgroup->path);
+        text_put_shell_word(out, advice.cgroup->path);
     }
     if (advice.flags)
         fprintf(out, "%s %s", advice.flags, evidence->span_flags);

@@ -4,8 +4,6 @@
 
 #include "daemon/perf/open.h"
 
-#define RING_BYTES_MIN ((size_t)64 << 10)
-
 int feed_open(struct feed *feed, const struct site *site, struct perf_event_attr *attr,
               unsigned cpu, size_t ring_bytes, event_callback_fn on_wakeup, void *context,
               struct error *error) {
@@ -15,7 +13,7 @@ int feed_open(struct feed *feed, const struct site *site, struct perf_event_attr
         return perf_explain(error, fd, attr);
 
     int r = ring_new(&ring, fd, ring_bytes);
-    if (r == -EPERM && ring_bytes / 2 >= RING_BYTES_MIN) {
+    if (r == -EPERM && ring_bytes / 2 >= FEED_RING_BYTES_MIN) {
         attr->wakeup_watermark /= 2;
         return feed_open(feed, site, attr, cpu, ring_bytes / 2, on_wakeup, context, error);
     }

@@ -5,6 +5,8 @@
 #include "daemon/collect/site.h"
 #include "daemon/perf/ring.h"
 
+#define FEED_RING_BYTES_MIN ((size_t)64 << 10)
+
 /* Zero it to start. */
 struct feed {
     struct ring *ring; /* NULL while it is closed */

@@ -7,7 +7,6 @@
 #include "common/text.h"
 #include "daemon/collect/feed.h"
 #include "daemon/collect/profiler.h"
-#include "daemon/host/tasks.h"
 #include "daemon/perf/event.h"
 #include "daemon/perf/merge.h"
 
@@ -22,10 +21,10 @@
 struct sampler {
     struct site *site;
     uint64_t hz;
+    size_t ring_bytes;
     struct event_list event;
     bool kernel_names_cgroup; /* else each sample's cgroup is looked up in /proc */
     struct record_layout layout;
-    struct task_table tasks;
     struct process_table processes;
     struct event *resume;
     struct merge_input *inputs;
@@ -34,20 +33,20 @@ struct sampler {
 
 DEFINE_CLEANUP(struct sampler *, sampler_free)
 
-static const struct cgroup *look_up_cgroup(const struct site *site, struct task *task) {
+static const struct cgroup *look_up_cgroup(const struct site *site, struct process *process) {
     const struct tree *tree = &site->store->tree;
     char raw[PATH_MAX];
     char path[TREE_PATH_MAX];
 
-    if (task->cgroup_checked_ns != site->store->tick_from_ns &&
-        hierarchy_path_of(&site->hierarchy, (pid_t)task->pid, raw) == 0) {
+    if (process->cgroup_checked_ns != site->store->tick_from_ns &&
+        hierarchy_path_of(&site->hierarchy, (pid_t)process->pid, raw) == 0) {
         const struct cgroup *cgroup =
             tree_find_path(tree, text_escape_into(path, sizeof(path), raw));
-        task->cgroup_serial = cgroup ? cgroup->serial : task->cgroup_serial;
+        process->cgroup_serial = cgroup ? cgroup->serial : process->cgroup_serial;
     }
-    task->cgroup_checked_ns = site->store->tick_from_ns;
+    process->cgroup_checked_ns = site->store->tick_from_ns;
 
-    const struct cgroup *cgroup = tree_find_serial(tree, task->cgroup_serial);
+    const struct cgroup *cgroup = tree_find_serial(tree, process->cgroup_serial);
     return cgroup ? cgroup : tree->root;
 }
 
@@ -57,33 +56,20 @@ static void on_sample(struct sampler *sampler, const struct sample *sample) {
     /* Hardware events ignore exclude_idle. */
     if (sample->tid == 0)
         return;
-    struct task *task = task_table_get(&sampler->tasks, sample->pid);
-    if (!task) {
+    struct process *process =
+        process_table_get(&sampler->processes, sample->pid, sample->tid, sample->time_ns);
+    if (!process) {
         store_add_lost(site->store, 1);
         return;
     }
 
-    struct process_name process = {.pid = task->pid};
-    memcpy(process.comm, task->comm, sizeof(process.comm));
+    struct process_name name = {.pid = process->pid};
+    memcpy(name.comm, process->comm, sizeof(name.comm));
     const struct cgroup *cgroup = sampler->kernel_names_cgroup
                                       ? tracker_resolve(site->tracker, sample->cgroup_id)
-                                      : look_up_cgroup(site, task);
-    store_add_sample(site->store, cgroup, &process);
-    profiler_add(site, &sampler->processes, sample, cgroup, process.comm);
-}
-
-static void on_sideband(struct sampler *sampler, const struct sideband *record) {
-    process_table_observe(&sampler->processes, record);
-    if (record->type == PERF_RECORD_LOST)
-        task_table_clear(&sampler->tasks);
-    else if (record->pid != record->tid)
-        return;
-    else if (record->type == PERF_RECORD_FORK)
-        task_table_fork(&sampler->tasks, record->pid, record->task.ppid);
-    else if (record->type == PERF_RECORD_COMM)
-        task_table_rename(&sampler->tasks, record->pid, record->comm.name);
-    else if (record->type == PERF_RECORD_EXIT)
-        task_table_exit(&sampler->tasks, record->pid);
+                                      : look_up_cgroup(site, process);
+    store_add_sample(site->store, cgroup, &name);
+    profiler_add(site, &sampler->processes, sample, cgroup, name.comm);
 }
 
 static bool on_record(const struct perf_event_header *record, void *context) {
@@ -96,7 +82,7 @@ static bool on_record(const struct perf_event_header *record, void *context) {
         on_sample(sampler, &sample);
     else if (record->type != PERF_RECORD_SAMPLE &&
              record_decode_sideband(&sampler->layout, record, &sideband) == 0)
-        on_sideband(sampler, &sideband);
+        process_table_observe(&sampler->processes, &sideband);
     else
         store_add_lost(sampler->site->store, 1);
     return true;
@@ -145,7 +131,7 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     symbolizer_want_stacks(&attr);
 
     /* Early, which leaves room for a stall and finds a short-lived process still alive. */
-    const size_t ring_bytes = ring_bytes_for(sampler->hz);
+    const size_t ring_bytes = sampler->ring_bytes;
     attr.watermark = 1;
     attr.wakeup_watermark = (uint32_t)(ring_bytes / 4);
     sampler->layout = record_layout_of(&attr);
@@ -158,13 +144,24 @@ static void close_all(struct sampler *sampler) {
     event_list_deinit(&sampler->event);
 }
 
-static int open_all(struct sampler *sampler, const char *event_name, struct error *error) {
+static int try_all(struct sampler *sampler, const char *event_name, struct error *error) {
     int r = event_list_parse(&sampler->event, event_name, error);
 
     for (unsigned cpu = 0; r >= 0 && cpu < sampler->site->cpu_count; cpu++)
         r = open_cpu(sampler, cpu, error);
     if (r < 0)
         close_all(sampler);
+    return r;
+}
+
+/* Short of lockable memory, the first CPUs must leave some for the last. */
+static int open_all(struct sampler *sampler, const char *event_name, struct error *error) {
+    int r = try_all(sampler, event_name, error);
+
+    while (r == -EPERM && sampler->ring_bytes > FEED_RING_BYTES_MIN) {
+        sampler->ring_bytes /= 2;
+        r = try_all(sampler, event_name, error);
+    }
     return r;
 }
 
@@ -177,6 +174,7 @@ int sampler_new(struct sampler **ret, struct site *site, uint64_t hz, bool use_c
 
     sampler->site = site;
     sampler->hz = hz;
+    sampler->ring_bytes = ring_bytes_for(hz);
     sampler->processes.pool = symbolizer_pool(site->symbolizer);
     sampler->kernel_names_cgroup = site->hierarchy.id == hierarchy_id_of("perf_event");
     sampler->inputs = calloc(site->cpu_count, sizeof(*sampler->inputs));
@@ -201,7 +199,6 @@ void sampler_free(struct sampler *sampler) {
     if (!sampler)
         return;
     close_all(sampler);
-    task_table_clear(&sampler->tasks);
     process_table_clear(&sampler->processes);
     if (sampler->resume)
         event_free(sampler->resume);
@@ -215,7 +212,6 @@ const char *sampler_event_name(const struct sampler *sampler) {
 
 void sampler_collect(struct sampler *sampler) {
     drain(sampler);
-    task_table_tick(&sampler->tasks);
     process_table_tick(&sampler->processes);
 }
 

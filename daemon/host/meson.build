@@ -6,5 +6,4 @@ daemon_sources += files(
   'hierarchy.c',
   'process.c',
   'steady.c',
-  'tasks.c',
 )

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <utlist.h>
 
+#include "daemon/host/process.h"
+
 static struct process *find(const struct process_table *table, uint32_t pid) {
     struct process *process;
     HASH_FIND(hh, table->by_pid, &pid, sizeof(pid), process);
@@ -59,11 +61,27 @@ static void mark_exited(struct process_table *table, struct process *process) {
     DL_APPEND(table->exited, process);
 }
 
-const struct process *process_table_get(struct process_table *table, uint32_t pid, uint32_t tid,
-                                        uint64_t time_ns) {
+static void set_comm(struct process *process, const char *comm) {
+    memset(process->comm, 0, sizeof(process->comm));
+    memcpy(process->comm, comm, strnlen(comm, sizeof(process->comm) - 1));
+}
+
+/* For one that is older than the records. No exit will be reported if it has gone already. */
+static struct process *discover(struct process_table *table, uint32_t pid, uint32_t tid) {
+    struct process *process = insert(table, pid, space_new_unread(table->pool, pid, tid));
+
+    if (process && process_read_comm((pid_t)pid, process->comm, sizeof(process->comm)) < 0) {
+        set_comm(process, "[unknown]");
+        mark_exited(table, process);
+    }
+    return process;
+}
+
+struct process *process_table_get(struct process_table *table, uint32_t pid, uint32_t tid,
+                                  uint64_t time_ns) {
     struct process *process = find(table, pid);
     if (!process)
-        return insert(table, pid, space_new_unread(table->pool, pid, tid));
+        return discover(table, pid, tid);
 
     const struct space *old = process->space;
     if (old->state == SPACE_FAILED && (old->pid != pid || time_ns > old->retry_ns)) {
@@ -76,30 +94,37 @@ const struct process *process_table_get(struct process_table *table, uint32_t pi
     return process;
 }
 
+/* Both copy what they need first, since insert() may forget the original. */
 static void on_fork(struct process_table *table, const struct sideband *record) {
-    const struct process *parent =
+    const struct process *found =
         process_table_get(table, record->task.ppid, record->task.ptid, record->time_ns);
-    if (!parent)
+    if (!found)
         return;
 
-    const uint32_t grandparent = parent->parent;
-    struct process *child = insert(table, record->pid, space_ref(parent->space));
+    const struct process parent = *found;
+    struct process *child = insert(table, record->pid, space_ref(parent.space));
     if (child) {
-        child->parent = record->task.ppid;
-        child->grandparent = grandparent;
+        child->parent = parent.pid;
+        child->grandparent = parent.parent;
+        child->cgroup_serial = parent.cgroup_serial;
+        set_comm(child, parent.comm);
     }
 }
 
-static void on_exec(struct process_table *table, uint32_t pid) {
-    const struct process *old = find(table, pid);
-    const uint32_t parent = old ? old->parent : 0;
-    const uint32_t grandparent = old ? old->grandparent : 0;
+static void on_comm(struct process_table *table, const struct sideband *record) {
+    struct process *process = find(table, record->pid);
 
-    struct process *process = insert(table, pid, space_new_empty(table->pool));
-    if (process) {
-        process->parent = parent;
-        process->grandparent = grandparent;
+    if (record->comm.exec) {
+        const struct process old = process ? *process : (struct process){0};
+        process = insert(table, record->pid, space_new_empty(table->pool));
+        if (process) {
+            process->parent = old.parent;
+            process->grandparent = old.grandparent;
+            process->cgroup_serial = old.cgroup_serial;
+        }
     }
+    if (process)
+        set_comm(process, record->comm.name);
 }
 
 static void on_mmap(struct process_table *table, const struct sideband *record) {
@@ -135,8 +160,8 @@ void process_table_observe(struct process_table *table, const struct sideband *r
         table->pool->kernel_changed_ns = record->time_ns;
     else if (record->type == PERF_RECORD_MMAP2)
         on_mmap(table, record);
-    else if (record->type == PERF_RECORD_COMM && record->comm.exec)
-        on_exec(table, record->pid);
+    else if (record->type == PERF_RECORD_COMM && leader)
+        on_comm(table, record);
     else if (record->type == PERF_RECORD_FORK && leader)
         on_fork(table, record);
     else if (record->type == PERF_RECORD_EXIT && leader)

@@ -1,5 +1,6 @@
-/* What each process has mapped, as one stream of side-band records tells it. Each source of samples
- * keeps a table of its own, and shows it the records in order with the samples. */
+/* What each process is called and has mapped, as one stream of side-band records tells it. Each
+ * source of samples keeps a table of its own, and shows it the records in order with the samples.
+ */
 #pragma once
 
 #include "daemon/symbols/space.h"
@@ -20,8 +21,14 @@ struct process {
     uint32_t pid;
     uint32_t parent;
     uint32_t grandparent;
+    char comm[16]; /* raw, padded with zeros */
     uint64_t serial;
     struct space *space;
+
+    /* For the table's owner: where it was last seen, and when. A child starts with its parent's. */
+    uint64_t cgroup_serial;
+    uint64_t cgroup_checked_ns;
+
     uint64_t exit_tick; /* 0 while it runs */
     struct process *prev, *next;
     UT_hash_handle hh;
@@ -41,8 +48,8 @@ void process_table_clear(struct process_table *table);
 void process_table_observe(struct process_table *table, const struct sideband *record);
 
 /* The process of a sample. Valid until the table next changes. NULL only without memory. */
-const struct process *process_table_get(struct process_table *table, uint32_t pid, uint32_t tid,
-                                        uint64_t time_ns);
+struct process *process_table_get(struct process_table *table, uint32_t pid, uint32_t tid,
+                                  uint64_t time_ns);
 
 /* Call it each second. Forgets those that exited before the previous call. */
 void process_table_tick(struct process_table *table);

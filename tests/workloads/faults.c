@@ -32,7 +32,7 @@ static struct control {
 } * control;
 
 static pid_t victim;
-static _Thread_local bool inside __attribute__((tls_model("initial-exec")));
+__attribute__((tls_model("initial-exec"))) static _Thread_local bool inside, just_failed;
 
 __attribute__((constructor)) static void start(void) {
     const char *path = getenv("FAULTS_FILE");
@@ -53,6 +53,11 @@ static bool must_fail(enum kind kind, int error) {
     void *frames[CHAIN_DEPTH] = {0};
     uint64_t chain = 1;
 
+    /* One failure at a time: the next call, which may be a retry, succeeds. */
+    if (just_failed) {
+        just_failed = false;
+        return false;
+    }
     if (!control || !(control->kinds & kind) || inside || getpid() != victim)
         return false;
     inside = true;
@@ -68,6 +73,7 @@ static bool must_fail(enum kind kind, int error) {
         return false;
     control->chains[index] = chain;
     control->failures++;
+    just_failed = true;
     errno = error;
     return true;
 }

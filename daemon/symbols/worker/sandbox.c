@@ -21,7 +21,7 @@
 DEFINE_CLEANUP(cap_t, cap_free)
 DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
 
-static int lower_limit(int resource, rlim_t value) {
+static int lower_limit(__rlimit_resource_t resource, rlim_t value) {
     struct rlimit limit;
 
     if (getrlimit(resource, &limit) < 0)
@@ -91,7 +91,7 @@ static int load_filter(void) {
         r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(mprotect), 1, not_executable);
     if (r >= 0)
         r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(madvise), 1,
-                             SCMP_A2(SCMP_CMP_EQ, MADV_DONTNEED));
+                             SCMP_A2(SCMP_CMP_EQ, MADV_DONTNEED, 0));
     return r < 0 ? r : seccomp_load(filter); /* which sets no_new_privs */
 }
 

@@ -1,0 +1,183 @@
+"""Clients that are many, slow, rude, oversized or not allowed."""
+
+import errno
+import os
+import select
+import socket
+import time
+from contextlib import ExitStack, contextmanager, suppress
+
+import pytest
+
+from harness import proc, wait_for
+from harness.health import MIB, Health, heap_bytes, is_sanitized
+from harness.http import connect, free_port, request
+
+NOBODY = 65534
+FEW_DESCRIPTORS = ["prlimit", "--nofile=256:256"]
+SCRAPE = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n"
+
+
+@contextmanager
+def as_user(uid):
+    """A Unix socket's peer is whoever connected it."""
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+def open_to_all(daemon):
+    daemon.socket.parent.chmod(0o755)
+    daemon.socket.chmod(0o666)
+
+
+def crowd(stack, address, count, uid=0, sending=b""):
+    with as_user(uid):
+        clients = [stack.enter_context(connect(address)) for _ in range(count)]
+    for client in clients:
+        with suppress(ConnectionError):
+            client.sendall(sending)
+    return clients
+
+
+def read_to_end(client):
+    received = b""
+    with suppress(ConnectionResetError):
+        while piece := client.recv(65536):
+            received += piece
+    return received
+
+
+@pytest.mark.parametrize("engine_name", ["bpf", "perf"])
+def test_more_idle_clients_than_descriptors(start_daemon, subtree, engine_name):
+    port = free_port()
+    flags = ("--engine", engine_name, "--listen", f"127.0.0.1:{port}")
+    daemon = start_daemon(*flags, wrapper=FEW_DESCRIPTORS)
+    open_to_all(daemon)
+    descriptors = proc.descriptors(daemon.pid)
+    with ExitStack() as stack:
+        crowd(stack, daemon.socket, 300)
+        crowd(stack, daemon.socket, 300, NOBODY)
+        crowd(stack, port, 300)
+        assert daemon.status()["engine"] == engine_name
+        assert request(port, "/metrics").status == 200
+    assert daemon.log().count("Too many connections") <= 10
+    wait_for(lambda: proc.descriptors(daemon.pid) <= descriptors + 40, "descriptors to come back")
+    if engine_name == "bpf":
+        Health(daemon, subtree).check()
+
+
+def test_one_users_clients_cannot_starve_anothers(start_daemon):
+    daemon = start_daemon(wrapper=FEW_DESCRIPTORS)
+    open_to_all(daemon)
+    waiting = b"GET /v1/profile?seconds=600 HTTP/1.0\r\n\r\n"
+    with ExitStack() as stack:
+        (patient,) = crowd(stack, daemon.socket, 1, NOBODY - 1)
+        for _ in range(40):
+            (last,) = crowd(stack, daemon.socket, 1, NOBODY, waiting)
+            answer = last.recv(4096)
+        assert answer.startswith(b"HTTP/1.0 429")
+
+        with as_user(NOBODY - 2):
+            assert request(daemon.socket, "/v1/status").status == 200
+        patient.sendall(b"GET /v1/status HTTP/1.0\r\n\r\n")
+        assert read_to_end(patient).startswith(b"HTTP/1.0 200")
+
+
+@pytest.mark.load
+def test_clients_that_never_read_trickle_or_vanish(health):
+    daemon = health.daemon
+    for i in range(1500):
+        health.top.child(f"{'long-name-' * 10}{i}")
+    before = heap_bytes(daemon.pid)
+
+    for _ in range(100):
+        with connect(daemon.socket) as vanishing:
+            vanishing.sendall(SCRAPE)
+            assert vanishing.recv(100)
+    with ExitStack() as stack:
+        deaf = crowd(stack, daemon.socket, 50, sending=SCRAPE)
+        (flooding,) = crowd(stack, daemon.socket, 1)
+        flooding.settimeout(1)
+        with pytest.raises(TimeoutError):
+            flooding.sendall(SCRAPE * 1_000_000)
+        assert is_sanitized(daemon.pid) or heap_bytes(daemon.pid) < before + 24 * MIB
+
+        (slow, endless) = crowd(stack, daemon.socket, 2)
+        for byte in b"GET /v1/status HTTP/1.0\r\n\r\n":
+            slow.send(bytes([byte]))
+            time.sleep(0.002)
+        assert read_to_end(slow).startswith(b"HTTP/1.0 200")
+
+        with pytest.raises(ConnectionError):
+            for _ in range(80):
+                endless.send(b"G")
+                assert daemon.status()
+                time.sleep(0.5)
+        hung_up = select.poll()
+        for client in deaf:
+            hung_up.register(client, select.POLLHUP)
+        wait_for(lambda: len(hung_up.poll(0)) == len(deaf), "the deaf clients to be dropped")
+    health.check(kept_mib=6)
+
+
+def test_a_client_may_close_its_sending_side(daemon):
+    for route in (b"/v1/status", b"/v1/top", b"/metrics"):
+        with connect(daemon.socket) as client:
+            client.sendall(b"GET %s HTTP/1.0\r\n\r\n" % route)
+            client.shutdown(socket.SHUT_WR)
+            assert read_to_end(client).endswith((b"}\n", b" 1\n")), route
+
+
+def post(body):
+    return b"POST /v1/captures HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+@pytest.mark.parametrize(
+    "oversized, status",
+    [
+        pytest.param(b"GET /v1/top?cgroup=" + b"x" * (8 * MIB), b"400", id="line"),
+        pytest.param(b"GET /v1/top HTTP/1.0\r\n" + b"A: b\r\n" * MIB, b"400", id="headers"),
+        pytest.param(post(b" " * (8 * MIB)), b"413", id="body"),
+        pytest.param(post(b"[" * 60_000), b"400", id="nesting"),
+        pytest.param(post(b'{"all":true,"events":"' + b"cs," * 20_000 + b'cs"}'), b"400", id="events"),
+        pytest.param(b"GET /v1/top?" + b"limit=1&" * 7000 + b"limit=1 HTTP/1.0\r\n\r\n", b"400", id="query"),
+        pytest.param(b"GET /v1/top?cgroup=" + b"a/" * 30_000 + b" HTTP/1.0\r\n\r\n", b"404", id="path"),
+    ],
+)
+def test_past_a_bound_the_refusal_costs_little(daemon, oversized, status):
+    """The cap on time is on the daemon's own CPU time, which other load does not change."""
+    heap, cpu = heap_bytes(daemon.pid), proc.counters(daemon.pid)["cpu_seconds"]
+    with connect(daemon.socket) as client:
+        with suppress(ConnectionError):
+            client.sendall(oversized)
+        assert client.recv(100).split()[1] == status
+    assert proc.counters(daemon.pid)["cpu_seconds"] < cpu + 1
+    assert is_sanitized(daemon.pid) or heap_bytes(daemon.pid) < heap + 4 * MIB
+
+
+def test_an_ordinary_user_reads_only_with_access_to_the_socket(start_daemon):
+    daemon = start_daemon()
+    daemon.socket.parent.chmod(0o755)
+    os.chown(daemon.socket, 0, NOBODY - 1)
+    with as_user(NOBODY), pytest.raises(OSError) as refusal:
+        connect(daemon.socket)
+    assert refusal.value.errno == errno.EACCES
+
+    open_to_all(daemon)
+    with as_user(NOBODY):
+        for route in ("status", "top", "series", "why", "profile", "events"):
+            assert request(daemon.socket, f"/v1/{route}").status == 200
+        for route in ("captures", "captures/stop?id=1"):
+            request(daemon.socket, f"/v1/{route}", "POST").error(403, "forbidden")
+
+
+def test_tcp_gets_nothing_but_metrics(start_daemon):
+    port = free_port()
+    start_daemon("--listen", f"127.0.0.1:{port}")
+    for route in ("status", "top", "series", "why", "profile", "events"):
+        request(port, f"/v1/{route}").error(403, "forbidden")
+    for route in ("captures", "captures/stop?id=1"):
+        request(port, f"/v1/{route}", "POST").error(403, "forbidden")
