@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/cleanup.h"
-#include "common/json.h"
 #include "common/hash.h"
+#include "common/json.h"
 
 struct node {
     const char *path;

@@ -1,5 +1,6 @@
 #include "daemon/store/tree.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <utlist.h>
@@ -138,6 +139,7 @@ void tree_forget(struct tree *tree, uint64_t before_ns) {
         struct cgroup *cgroup = tree->removed;
         unlist_removed(tree, cgroup);
         DL_DELETE2(cgroup->parent->children, cgroup, prev_sibling, next_sibling);
+        assert(tree->by_serial && tree->by_path); /* the root stays in both */
         HASH_DELETE(hh, tree->by_serial, cgroup);
         HASH_DELETE(by_path, tree->by_path, cgroup);
         tree->paths_bytes -= strlen(cgroup->path) + container_bytes(cgroup);
