@@ -3,7 +3,7 @@
 
 # Any user can name a cgroup, so these lines must never reach compgen -W, which expands them.
 _perfwatchctl_cgroups() {
-    "$@" top --json --since 1s 2>/dev/null | sed 's/"processes":.*//' |
+    "$@" top --json --since 1s 2>/dev/null | sed 's/.*"cgroups":\[//' |
         grep -oE '"(path|name|pod)":"([^"\\]|\\.)+"' |
         sed -E 's/^"[a-z]+":"//; s/"$//; s/\\(.)/\1/g' | sort -u
 }
@@ -31,9 +31,7 @@ _perfwatchctl() {
         case ${words[i]} in
         --)
             # Its offset counts the words as bash split them.
-            for ((i = 1; i < COMP_CWORD; i++)); do
-                [[ ${COMP_WORDS[i]} != -- ]] || break
-            done
+            while [[ ${COMP_WORDS[i]} != -- ]]; do ((i++)); done
             _command_offset $((i + 1))
             return
             ;;

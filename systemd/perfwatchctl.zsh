@@ -29,7 +29,7 @@ fi
 
 case $flag in
 --cgroup)
-    offers=(${(f)"$($client top --json --since 1s 2>/dev/null | sed 's/"processes":.*//' |
+    offers=(${(f)"$($client top --json --since 1s 2>/dev/null | sed 's/.*"cgroups":\[//' |
         grep -oE '"(path|name|pod)":"([^"\\]|\\.)+"' |
         sed -E 's/^"[a-z]+":"//; s/"$//; s/\\(.)/\1/g')"})
     _wanted cgroups expl cgroup compadd -a offers

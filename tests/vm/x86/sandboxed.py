@@ -64,3 +64,9 @@ def start(*flags: str, **options: Any) -> Daemon:
 
 
 setattr(harness, "Daemon", start)
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    """A lane takes minutes, so a failure is shown at once and not only at the end."""
+    if report.failed:
+        print(f"\n{report.longreprtext}\n{report.capstdout}", flush=True)
