@@ -185,8 +185,10 @@ static void search_podman_list(struct search *search, const char *folder, const 
 static void search_docker(struct search *search, const char *data_root) {
     char folder[PATH_MAX];
 
-    snprintf(folder, sizeof(folder), "%s/containers", data_root);
-    search_files(search, RUNTIME_DOCKER, take_docker, folder, "config.v2.json");
+    if (snprintf(folder, sizeof(folder), "%s/containers", data_root) >= (int)sizeof(folder))
+        note_problem(search, -ENAMETOOLONG);
+    else
+        search_files(search, RUNTIME_DOCKER, take_docker, folder, "config.v2.json");
 }
 
 static void search_containerd(struct search *search, const char *state) {
