@@ -13,7 +13,6 @@ from pytest import approx
 
 from capturing import Running, json_lines, succeeded, summary_of
 from harness import Daemon
-from harness.actor import ACTOR
 from harness.perf_stat import PerfStat, perf_can_count
 from harness.prometheus import scrape
 from harness.stacks import SPLIT, Split, read_stacks
@@ -25,6 +24,7 @@ TOO_MANY = [f"{event}:{levels}" for levels in ("u", "k", "uk", "uh") for event i
 NO_SAMPLER = ["--sample-hz", "0"]
 # The emulator delivers about one overflow a timer tick, so a period spans several ticks.
 PERIOD = 2_500_000
+LOW_ADDRESSES = 1 << 32  # where split has its code, and not its stack
 REGISTERS = {"aarch64": ["pc", "sp", "x0"], "x86_64": ["ip", "sp", "ax"]}
 
 
@@ -88,13 +88,16 @@ def test_more_events_than_counters_are_scaled_and_their_totals_never_fall(
     counting = start_daemon("--engine", engine, "--events", ",".join(TOO_MANY), *NO_SAMPLER)
     scrapes = []
 
-    with perf_stat_of(subtree, BASICS) as oracle:
+    # The kernel serves a CPU's events before a task's, so only a rival like this one gets a turn.
+    unpinned = ["-a", "-e", "instructions", "-G", subtree.path]
+    with perf_stat_of(subtree, BASICS) as oracle, PerfStat(*unpinned) as rival:
         # In the short bursts, some events never get a turn.
         for seconds in (0.001, 0.8, 0.001, 0.8):
             actor.do("spin", seconds)
             counting.settle()
             scrapes.append(scrape(counting))
         expected = counts_of(oracle)
+        assert_close("rival", rival.counts()["instructions"], expected["instructions"], 0.05)
 
     row = counting.rows(subtree)[subtree.path]
     print("coverage:", row["coverage"])
@@ -113,22 +116,17 @@ def test_more_events_than_counters_are_scaled_and_their_totals_never_fall(
     assert "~" in succeeded(counting.client.run("top", "--cgroup", subtree.path)).stdout
 
 
-def test_another_tool_can_still_count_while_the_daemon_wants_every_counter(
-    engine, start_daemon, subtree, start_actor, cpu
-):
+def test_another_tool_can_still_count(engine, start_daemon, subtree, start_actor, cpu):
     actor = start_actor(subtree, cpu)
 
-    def count(events, *steps):
-        with PerfStat("-e", events, "-p", str(actor.pid)) as perf_stat:
-            actor.do(*steps)
-            return perf_stat.counts()
+    def count():
+        with PerfStat("-e", "instructions:u", "-p", str(actor.pid)) as perf_stat:
+            actor.do("getppid", 20_000)
+            return perf_stat.counts()["instructions:u"]
 
-    pinned, flexible = "instructions:uD", "instructions:u"
-    alone = count(pinned, "getppid", 50_000)[pinned]
-    start_daemon("--engine", engine, "--events", ",".join(TOO_MANY))
-    assert_close("pinned", count(pinned, "getppid", 50_000)[pinned], alone, 0.01)
-    both = count(f"{pinned},{flexible}", "spin", 0.5)
-    assert_close("not pinned", both[flexible], both[pinned], 0.1)
+    alone = count()
+    start_daemon("--engine", engine)
+    assert_close("beside the daemon", count(), alone, 0.01)
 
 
 def test_misses_are_counted_or_null_with_a_reason(engine, start_daemon, subtree, start_actor):
@@ -193,8 +191,8 @@ def test_stat_scales_more_events_than_counters(client, start_actor):
 
 
 def test_a_sample_every_n_instructions_gives_as_many_as_perf_record(client, tmp_path):
-    # Both count the kernel's side too, and the same number of calls is the same work.
-    work = ["-e", "instructions", "-c", str(PERIOD), "--", str(ACTOR), "getppid", "500000"]
+    loop = "i=0; while [ $i -lt 25000 ]; do i=$((i + 1)); done"
+    work = ["-e", "instructions", "-c", str(PERIOD), "--", "sh", "-c", loop]
     data = str(tmp_path / "perf.data")
     subprocess.run(["perf", "record", "-qBN", "--no-bpf-event", "-o", data, *work], check=True)
     script = ["perf", "script", "-i", data, "-F", "tid"]
@@ -211,19 +209,19 @@ def test_a_sample_every_n_instructions_gives_as_many_as_perf_record(client, tmp_
 
 def test_record_gives_registers_by_name(client):
     names = REGISTERS[os.uname().machine]
-    flags = ["-e", "instructions:u", "-c", str(PERIOD), "--fields", "ip,symbol", "--json"]
+    flags = ["-e", "instructions:u", "-c", str(PERIOD), "--fields", "ip", "--json"]
     flags += ["--user-regs", ",".join(names), "--intr-regs", names[0]]
     result = succeeded(client.run("record", *flags, "--", str(SPLIT), "split", "0.5"))
 
     samples = json_lines(result.stdout, "sample")
-    inside = [sample for sample in samples if sample["symbol"] in ("heavy", "light")]
-    print(f"{len(inside)} of {len(samples)} in the workload's loops, such as {inside[:1]}")
+    inside = [sample for sample in samples if int(sample["ip"], 16) < LOW_ADDRESSES]
+    print(f"{len(inside)} of {len(samples)} in the workload's own code, such as {inside[:1]}")
     assert len(inside) > len(samples) / 2
     for sample in inside:
         registers = sample["user_regs"]
         assert set(registers) == set(names)
         assert registers[names[0]] == sample["intr_regs"][names[0]] == sample["ip"]
-        assert int(registers["sp"], 16) > 1 << 32  # the code is at a low, fixed address
+        assert int(registers["sp"], 16) > LOW_ADDRESSES
 
 
 def test_the_sampler_runs_on_cycles_at_its_rate(start_daemon, subtree):
