@@ -108,7 +108,7 @@ static int parse_address(const char *text, struct sockaddr_storage *address, int
         ((const struct sockaddr_in *)address)->sin_port == 0)
         return error_set(error, -EINVAL,
                          "'%.64s' is not an IP address with a port; write it like 127.0.0.1:9464, "
-                         "[::1]:9464, or :9464 for every address",
+                         "[::1]:9464, or :9464 for every IPv4 address",
                          text);
     return 0;
 }

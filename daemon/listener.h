@@ -18,5 +18,5 @@ struct inherited_sockets listener_inherit(void);
 int listener_open_local(const char *path, struct error *error);
 int listener_open_network(const char *address, struct error *error);
 
-/* "IPV4:PORT", "[IPV6]:PORT", "localhost:PORT", or ":PORT" for every address. */
+/* "IPV4:PORT", "[IPV6]:PORT", "localhost:PORT", or ":PORT" for every IPv4 address. */
 int listener_check_address(const char *address, struct error *error);

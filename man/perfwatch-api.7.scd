@@ -166,7 +166,7 @@ whose callers could not all be found starts with the frame *[cut short]*.
 
 *pprof*
 	Gzipped, with a mapping and build id for each file, and the labels *cgroup* and
-	*comm*. CPU time is samples divided by the present sampling rate. A comment
+	*comm*. CPU time is samples divided by the mean sampling rate of the span. A comment
 	gives the samples, the stacks cut short and the records lost.
 
 ## GET /v1/status

@@ -64,7 +64,7 @@ static int begin(struct profile *profile, struct evbuffer *out) {
         .cgroup_path = cgroup ? cgroup->path : NULL,
         .extent.span = profile->wanted,
         .clock_offset_ns = steady_offset_ns(profile->api->clock),
-        .sample_hz = status.sample_hz,
+        .sample_hz = profiles_rate_hz(store->profiles, profile->wanted),
         .sampler_unavailable = status.sampler_unavailable,
         .frames.memory_limit_bytes = SIZE_MAX,
         .strings.memory_limit_bytes = SIZE_MAX,

@@ -82,11 +82,11 @@ static void describe_pressure(json_object *reply, json_object *unavailable,
                               const struct evidence *evidence) {
     static const char *const resources[] = {"cpu", "memory", "io"};
     const uint64_t *stalled_ns = evidence->sum->pressure;
-    const char *reason = evidence->store->pressure_unavailable;
+    const char *reason = pressure_unknown_reason(evidence->store, evidence->sum);
 
-    if (reason || stalled_ns[PRESSURE_READINGS] == 0) {
+    if (reason) {
         json_set_null(reply, "pressure");
-        json_set_string(unavailable, "pressure", reason ? reason : "it was not read in this span");
+        json_set_string(unavailable, "pressure", reason);
         return;
     }
     json_object *pressure = json_set_object(reply, "pressure");

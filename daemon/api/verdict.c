@@ -88,7 +88,8 @@ static const char *worst_stall(const struct evidence *evidence, uint64_t *ret_ns
     const bool memory = pressure[PRESSURE_MEMORY] >= pressure[PRESSURE_IO];
 
     *ret_ns = pressure[memory ? PRESSURE_MEMORY : PRESSURE_IO];
-    if (*ret_ns < span_ns(evidence) / 20 ||
+    if (pressure_unknown_reason(evidence->store, evidence->sum) ||
+        *ret_ns < span_ns(evidence) / 20 ||
         !wait_matters(*ret_ns, evidence->sum->tally.values[METRIC_CPU], span_ns(evidence)))
         return NULL;
     return memory ? "memory" : "I/O";
@@ -132,9 +133,10 @@ static struct advice put_finding(FILE *out, const struct evidence *evidence, boo
 
     *held_back = matters && evidence->split->total_ns > 0;
     if (values[METRIC_CPU] == 0 && values[METRIC_WAIT] == 0) {
+        /* A wait is counted when it ends, so a starved task looks like a sleeping one. */
         fprintf(out, "%s did not run in these ", name);
         put_time(out, span_ns(evidence));
-        fputs(", so nothing held it back", out);
+        fputs(": it was idle, or in a wait that had not ended", out);
         return (struct advice){"history", evidence->cgroup, NULL};
     }
 
@@ -143,6 +145,9 @@ static struct advice put_finding(FILE *out, const struct evidence *evidence, boo
         advice = put_cause(out, evidence);
     else if (matters)
         fputs(", but the records that say behind whom are lost", out);
+    else if (metric_unknown_reason(&evidence->store->metrics.metrics[METRIC_THROTTLED], from_ns) &&
+             wait_matters(values[METRIC_WAIT], values[METRIC_CPU], span_ns(evidence)))
+        fputs(" while the CPU was idle, and it is unknown whether a CPU limit did that", out);
     else if (!stall)
         fputs(", so nothing held it back", out);
     if (stall) {

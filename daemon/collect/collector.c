@@ -183,6 +183,8 @@ static void start_sampler(struct collector *collector, const struct collect_sett
     else if (sampler_new(&collector->sampler, &collector->site, settings->sample_hz,
                          settings->hardware_counters, &collector->sampler_error) < 0)
         log_warn("Cannot sample: %s", collector->sampler_error.message);
+    profiles_set_rate(collector->site.store->profiles,
+                      collector->sampler ? settings->sample_hz : 0);
 }
 
 static struct cpu_set find_isolated(const struct collect_settings *settings) {

@@ -15,6 +15,7 @@
 struct pressure_account {
     uint64_t kernel_id;
     uint64_t serial;
+    uint64_t queued_ns;
     bool has_baseline;
     uint64_t stalled_ns[PRESSURE_READINGS];
     struct pressure_account *prev, *next; /* in the queue, unless `prev` is NULL */
@@ -62,7 +63,7 @@ void pressure_reader_deinit(struct pressure_reader *reader) {
     HASH_RELEASE_ALL(reader->accounts, free);
 }
 
-static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup) {
+static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup, uint64_t now_ns) {
     struct pressure_account *account;
 
     HASH_FIND(hh, reader->accounts, &cgroup->kernel_id, sizeof(cgroup->kernel_id), account);
@@ -79,8 +80,10 @@ static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup)
         }
     }
     account->serial = cgroup->serial;
-    if (!account->prev)
-        DL_APPEND(reader->queue, account);
+    if (account->prev)
+        return;
+    account->queued_ns = now_ns;
+    DL_APPEND(reader->queue, account);
 }
 
 static void dequeue(struct pressure_reader *reader, struct pressure_account *account) {
@@ -106,7 +109,8 @@ static void read_account(const struct site *site, const struct cgroup *cgroup,
         account->stalled_ns[i] = totals[i];
     }
     if (account->has_baseline)
-        store_add_pressure(site->store, cgroup, fresh);
+        store_add_pressure(site->store, cgroup, fresh,
+                           site->store->tick_from_ns - account->queued_ns);
     account->has_baseline = true;
 }
 
@@ -130,7 +134,7 @@ void pressure_collect(struct pressure_reader *reader, const struct site *site) {
         return;
     for (size_t i = 0; i < store->active_count; i++)
         if (store->active[i]->removed_ns == 0)
-            enqueue(reader, store->active[i]);
+            enqueue(reader, store->active[i], store->tick_from_ns);
 
     for (unsigned reads = 0; reads < READS_PER_TICK && reader->queue;) {
         struct pressure_account *account = reader->queue;

@@ -167,8 +167,6 @@ static void read_limit(const struct quotas *quotas, struct limit *limit) {
 
 static void charge(const struct quotas *quotas, const struct suspect *suspect,
                    struct cgroup *cgroup) {
-    uint64_t cpu_ns = suspect->facts.cpu_ns;
-
     for (struct limit *limit = suspect->limit; limit && limit->weight > 0; limit = limit->parent) {
         if (!limit->is_read)
             read_limit(quotas, limit);
@@ -178,9 +176,10 @@ static void charge(const struct quotas *quotas, const struct suspect *suspect,
             continue;
         char path[TREE_PATH_MAX];
         store_add_throttling(quotas->store, cgroup,
-                             text_escape_into(path, sizeof(path), limit->path), share_ns, cpu_ns);
-        cpu_ns = 0;
+                             text_escape_into(path, sizeof(path), limit->path), share_ns);
     }
+    /* Also in a tick without throttling: a coarse frame has the waits of all its ticks. */
+    store_add_limited_cpu(quotas->store, cgroup, suspect->facts.cpu_ns);
 }
 
 void quotas_collect(struct quotas *quotas) {

@@ -1,6 +1,7 @@
 #include "daemon/collect/sampler.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
 #include "common/log.h"
@@ -22,6 +23,7 @@ struct sampler {
     struct site *site;
     uint64_t hz;
     size_t ring_bytes;
+    uint64_t unsampled_cycles;
     struct event_list event;
     bool kernel_names_cgroup; /* else each sample's cgroup is looked up in /proc */
     struct record_layout layout;
@@ -50,11 +52,29 @@ static const struct cgroup *look_up_cgroup(const struct site *site, struct proce
     return cgroup ? cgroup : tree->root;
 }
 
+/* On a CPU that is often idle the kernel shortens the period of cycles to keep up the rate. A
+ * sample must stand for 1/hz of CPU time, so one is kept only for each such time's worth of cycles.
+ */
+static bool is_due(struct sampler *sampler, const struct sample *sample) {
+    const struct cgroup *root = sampler->site->store->tree.root;
+    const uint64_t cpu_ns = cgroup_total(root, METRIC_CPU).value;
+    const uint64_t cycles = cgroup_total(root, METRIC_CYCLES).value;
+
+    if (sample->period == 0 || cpu_ns == 0 || cycles == 0)
+        return true;
+    const uint64_t worth = (uint64_t)((double)cycles / ns_to_seconds(cpu_ns) / (double)sampler->hz);
+    sampler->unsampled_cycles += sample->period;
+    if (sampler->unsampled_cycles < worth)
+        return false;
+    sampler->unsampled_cycles = MIN(sampler->unsampled_cycles - worth, worth);
+    return true;
+}
+
 static void on_sample(struct sampler *sampler, const struct sample *sample) {
     const struct site *site = sampler->site;
 
     /* Hardware events ignore exclude_idle. */
-    if (sample->tid == 0)
+    if (sample->tid == 0 || !is_due(sampler, sample))
         return;
     struct process *process =
         process_table_get(&sampler->processes, sample->pid, sample->tid, sample->time_ns);
@@ -127,6 +147,8 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     attr.exclude_idle = !event_is_hardware(sampler->event.events);
     attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
                        (sampler->kernel_names_cgroup ? PERF_SAMPLE_CGROUP : 0);
+    if (event_is_hardware(sampler->event.events))
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
     symbolizer_want_sideband(&attr);
     symbolizer_want_stacks(&attr);
 

@@ -16,7 +16,9 @@ struct splitting {
 
 /* One cgroup's own tasks in one frame, in nanoseconds. */
 struct victim {
+    const struct cgroup *limit; /* the one that throttled it most, if it is in the tree */
     double behind_own;
+    double behind_fellows; /* other cgroups under that limit */
     double behind_others;
     double idle;
     double throttled;
@@ -29,16 +31,35 @@ static void add_cause(struct splitting *splitting, enum cause cause, uint64_t se
     splitting->split->total_ns += (uint64_t)ns;
 }
 
+static const struct cgroup *main_limit(const struct store *store, struct frame_reader reader) {
+    struct cell largest = {0};
+
+    while (frame_next_cell(&reader))
+        if (COLUMN_FAMILY(reader.cell.column) == FAMILY_LIMIT && reader.cell.value > largest.value)
+            largest = reader.cell;
+    const char *path =
+        largest.value > 0 ? intern_find(&store->limits, COLUMN_MEMBER(largest.column), NULL) : NULL;
+    return path ? tree_find_path(&store->tree, path) : NULL;
+}
+
+/* A fellow is throttled along with the victim, so it never runs during the throttling. */
+static bool is_fellow(const struct store *store, const struct victim *victim, uint64_t serial) {
+    return victim->limit && tree_serial_is_within(&store->tree, serial, victim->limit);
+}
+
 static struct victim read_victim(struct splitting *splitting, struct frame_reader reader) {
     const struct cell *cell = &reader.cell;
-    struct victim victim = {0};
+    struct victim victim = {.limit = main_limit(splitting->store, reader)};
 
     while (frame_next_cell(&reader)) {
         const double ns = (double)cell->value;
         if (cell->column == COLUMN(FAMILY_CULPRIT, cell->row)) {
             victim.behind_own = ns;
         } else if (COLUMN_FAMILY(cell->column) == FAMILY_CULPRIT) {
-            victim.behind_others += ns;
+            if (is_fellow(splitting->store, &victim, COLUMN_MEMBER(cell->column)))
+                victim.behind_fellows += ns;
+            else
+                victim.behind_others += ns;
         } else if (COLUMN_FAMILY(cell->column) == FAMILY_LIMIT) {
             victim.throttled += ns;
             splitting->out_of_memory |=
@@ -54,9 +75,10 @@ static struct victim read_victim(struct splitting *splitting, struct frame_reade
 
 /* The kernel counts a throttled task as waiting, and whoever runs meanwhile is not to blame. It
  * counts throttled time once for each CPU, though, and wait once for each thread. How many threads
- * share a CPU shows in how long they waited for each other while one ran. */
+ * under the limit share a CPU shows in how long they waited for each other while one ran. */
 static double throttled_wait_ns(const struct victim *victim) {
-    const double threads = 1 + (victim->cpu > 0 ? victim->behind_own / victim->cpu : 0);
+    const double behind = victim->behind_own + victim->behind_fellows;
+    const double threads = 1 + (victim->cpu > 0 ? behind / victim->cpu : 0);
 
     if (victim->throttled == 0)
         return 0;
@@ -83,7 +105,7 @@ static void split_row(struct splitting *splitting, struct frame_reader *reader) 
                                  : cgroup_is_within(culprit, splitting->top) ? CAUSE_SELF
                                                                              : CAUSE_NEIGHBOUR;
         add_cause(splitting, cause, cause == CAUSE_NEIGHBOUR ? serial : 0,
-                  guilt * (double)cell->value);
+                  (is_fellow(splitting->store, &victim, serial) ? 1 : guilt) * (double)cell->value);
     }
 }
 

@@ -51,7 +51,7 @@ enum {
 /* The members of FAMILY_DETAIL. */
 enum {
     DETAIL_IDLE_WAIT = 1, /* wait while the CPU ran nothing */
-    DETAIL_LIMITED_CPU,   /* CPU time in the ticks that have throttled time */
+    DETAIL_LIMITED_CPU,   /* CPU time in the ticks in which it waited under a limit */
 };
 
 /* Stalled time, for each resource first of some tasks and then of all. */
@@ -60,6 +60,7 @@ enum pressure {
     PRESSURE_MEMORY = 2,
     PRESSURE_IO = 4,
     PRESSURE_READINGS = 6, /* how often they were read */
+    PRESSURE_LATE,         /* how long those readings waited for their turn, together */
     PRESSURE_COUNT,
 };
 

@@ -11,6 +11,10 @@
 #define SECONDS_KEEP_NS (5 * NS_PER_MINUTE)
 #define STEP_NS (10 * NS_PER_SECOND)
 
+/* No cgroup has this row. Its cells are the sampling rate times milliseconds, and the milliseconds.
+ */
+#define ROW_RATE 0
+
 /* The two kinds of bytes in the table. Both are cut to what they use. */
 struct packed_frame {
     uint64_t offset;
@@ -27,6 +31,7 @@ struct profiles {
     struct history *history;
     struct intern_table table;
     uint64_t step_from_ns;
+    uint64_t hz;
     struct cell_list cells;
 };
 
@@ -108,9 +113,32 @@ int profiles_close_step(struct profiles *profiles, uint64_t to_ns) {
 
     const struct span step = {profiles->step_from_ns, to_ns};
     profiles->step_from_ns = to_ns;
+    const uint64_t sampled_ms = profiles->hz > 0 ? (step.to_ns - step.from_ns) / NS_PER_MS : 0;
+    if (cell_list_add(&profiles->cells, ROW_RATE, 0, profiles->hz * sampled_ms) == 0)
+        cell_list_add(&profiles->cells, ROW_RATE, 1, sampled_ms);
     const int r = history_append(profiles->history, &profiles->cells, step);
     intern_forget(&profiles->table, history_reach(profiles->history).from_ns);
     return r;
+}
+
+void profiles_set_rate(struct profiles *profiles, uint64_t hz) {
+    profiles->hz = hz;
+}
+
+static void add_rate(const struct frame *frame, void *context) {
+    struct frame_reader reader = frame_read(frame);
+    uint64_t *sums = context;
+
+    if (frame_next_row(&reader) && reader.cell.row == ROW_RATE)
+        while (frame_next_cell(&reader))
+            sums[reader.cell.column] += reader.cell.value;
+}
+
+uint64_t profiles_rate_hz(const struct profiles *profiles, struct span span) {
+    uint64_t sums[2] = {0};
+
+    history_visit(profiles->history, span, HISTORY_INCLUDE_GAPS, add_rate, sums);
+    return sums[1] > 0 ? (sums[0] + sums[1] / 2) / sums[1] : profiles->hz;
 }
 
 const struct history *profiles_history(const struct profiles *profiles) {
@@ -133,7 +161,7 @@ static void add_samples(const struct frame *frame, void *context) {
 
     for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);) {
         const struct cell *cell = &reader.cell;
-        if (!tree_serial_is_within(query->tree, cell->row, query->top))
+        if (cell->row == ROW_RATE || !tree_serial_is_within(query->tree, cell->row, query->top))
             continue;
         while (frame_next_cell(&reader))
             query->out_of_memory |=

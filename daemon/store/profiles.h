@@ -20,6 +20,11 @@ struct profiles *profiles_new(const struct profile_settings *settings, uint64_t 
 void profiles_free(struct profiles *profiles);
 void profiles_set_limits(struct profiles *profiles, const struct profile_settings *settings);
 
+/* The sampling rate from the open step on. */
+void profiles_set_rate(struct profiles *profiles, uint64_t hz);
+/* Its mean over a span. A reload can change it. */
+uint64_t profiles_rate_hz(const struct profiles *profiles, struct span span);
+
 /* Adds one sample to the open step. `comm` is raw. Returns 0 or -ENOMEM. */
 int profiles_add(struct profiles *profiles, uint64_t cgroup_serial, const char *comm,
                  const struct stack *stack);

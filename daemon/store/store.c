@@ -116,19 +116,23 @@ void store_add_blame(struct store *store, const struct cgroup *victim, const str
              wait_ns);
 }
 
+void store_add_limited_cpu(struct store *store, const struct cgroup *cgroup, uint64_t cpu_ns) {
+    add_cell(store, cgroup->serial, COLUMN(FAMILY_DETAIL, DETAIL_LIMITED_CPU), cpu_ns);
+}
+
 void store_add_throttling(struct store *store, struct cgroup *victim, const char *limit,
-                          uint64_t throttled_ns, uint64_t cpu_ns) {
+                          uint64_t throttled_ns) {
     const uint64_t serial =
         intern_add(&store->limits, limit, strlen(limit) + 1, store->tick_from_ns);
 
     store_charge(store, victim, &(union tally){.values[METRIC_THROTTLED] = throttled_ns});
     add_cell(store, victim->serial, COLUMN(FAMILY_LIMIT, serial), throttled_ns);
-    add_cell(store, victim->serial, COLUMN(FAMILY_DETAIL, DETAIL_LIMITED_CPU), cpu_ns);
 }
 
 void store_add_pressure(struct store *store, const struct cgroup *cgroup,
-                        const uint64_t stalled_ns[static PRESSURE_READINGS]) {
-    for (unsigned i = 0; i < PRESSURE_COUNT; i++)
+                        const uint64_t stalled_ns[static PRESSURE_READINGS], uint64_t late_ns) {
+    add_cell(store, cgroup->serial, COLUMN(FAMILY_PRESSURE, 1 + PRESSURE_LATE), late_ns);
+    for (unsigned i = 0; i <= PRESSURE_READINGS; i++)
         add_cell(store, cgroup->serial, COLUMN(FAMILY_PRESSURE, 1 + i),
                  i == PRESSURE_READINGS ? 1 : stalled_ns[i]);
 }

@@ -57,12 +57,13 @@ void store_add_sample(struct store *store, const struct cgroup *cgroup,
 /* Adds wait of the victim's own tasks. With a NULL culprit, the CPU was idle. */
 void store_add_blame(struct store *store, const struct cgroup *victim, const struct cgroup *culprit,
                      uint64_t wait_ns);
-/* Adds time that the limit at an escaped path held back the victim's own tasks, which got `cpu_ns`
- * in this tick. */
+/* Adds CPU time that the cgroup's own tasks got while under a limit. */
+void store_add_limited_cpu(struct store *store, const struct cgroup *cgroup, uint64_t cpu_ns);
+/* Adds time that the limit at an escaped path held back the victim's own tasks. */
 void store_add_throttling(struct store *store, struct cgroup *victim, const char *limit,
-                          uint64_t throttled_ns, uint64_t cpu_ns);
+                          uint64_t throttled_ns);
 void store_add_pressure(struct store *store, const struct cgroup *cgroup,
-                        const uint64_t stalled_ns[static PRESSURE_READINGS]);
+                        const uint64_t stalled_ns[static PRESSURE_READINGS], uint64_t late_ns);
 void store_add_lost(struct store *store, uint64_t records);
 
 uint64_t store_lost_in(const struct store *store, struct span span);

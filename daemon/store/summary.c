@@ -145,6 +145,19 @@ void usage_sum_init(struct usage_sum *sum, const struct store *store, const stru
     sum->extent = history_visit(store->history, wanted, gaps, sum_one_row, &row);
 }
 
+const char *pressure_unknown_reason(const struct store *store, const struct usage_sum *sum) {
+    const uint64_t readings = sum->pressure[PRESSURE_READINGS];
+    const struct span span = sum->extent.span;
+
+    if (store->pressure_unavailable)
+        return store->pressure_unavailable;
+    if (readings == 0)
+        return "it was not read in this span";
+    return sum->pressure[PRESSURE_LATE] / readings > (span.to_ns - span.from_ns) / 4
+               ? "with so many busy cgroups it is read too seldom for this span; take a longer one"
+               : NULL;
+}
+
 const char *metric_unknown_reason(const struct metric *metric, uint64_t from_ns) {
     if (metric->unavailable)
         return metric->unavailable;

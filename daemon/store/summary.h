@@ -32,6 +32,9 @@ struct usage_sum {
     uint64_t pressure[PRESSURE_COUNT];
 };
 
+/* Why the sum's pressure says nothing about its span, or NULL. */
+const char *pressure_unknown_reason(const struct store *store, const struct usage_sum *sum);
+
 void usage_sum_init(struct usage_sum *sum, const struct store *store, const struct cgroup *cgroup,
                     struct span wanted, enum history_gaps gaps);
 

@@ -22,6 +22,12 @@
 /* File times and start times are only as fine as the kernel's tick. */
 #define COARSE_CLOCK_NS (20 * NS_PER_MS)
 
+/* A look-up on a dead mount never ends, and those must not use up all errands. */
+#define DEVICE_BUCKET_BITS 6
+#define JOBS_PER_DEVICE_MAX 4
+
+static atomic_uint jobs_by_device[1 << DEVICE_BUCKET_BITS];
+
 struct job {
     struct file_request request;
     struct witnesses witnesses;
@@ -249,6 +255,10 @@ static void send_reply(int socket_fd, struct file_reply reply, int fd) {
     sendmsg(socket_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+static atomic_uint *jobs_on(uint64_t device) {
+    return &jobs_by_device[device * UINT64_C(0x9e3779b97f4a7c15) >> (64 - DEVICE_BUCKET_BITS)];
+}
+
 static void run_job(const void *argument, int answer_fd) {
     const struct job *job = argument;
     struct file_reply reply = {.ticket = job->request.ticket};
@@ -260,6 +270,7 @@ static void run_job(const void *argument, int answer_fd) {
         fd = open_debug(job, &reply.next_candidate);
     else if (job->request.kind == FILE_JIT_MAP)
         fd = open_jit_map(job);
+    --*jobs_on(job->device);
     send_reply(answer_fd, reply, fd);
 }
 
@@ -286,7 +297,10 @@ void opener_serve(int fd, const struct file_request *request, const struct witne
         job.inode = region->file->inode;
         snprintf(job.path, sizeof(job.path), "%s", region->file->path);
     }
-    if ((!has_file && request->kind != FILE_JIT_MAP) ||
-        errand_start(run_job, &job, sizeof(job), fd) < 0)
+    if (++*jobs_on(job.device) > JOBS_PER_DEVICE_MAX ||
+        (!has_file && request->kind != FILE_JIT_MAP) ||
+        errand_start(run_job, &job, sizeof(job), fd) < 0) {
+        --*jobs_on(job.device);
         opener_refuse(fd, request);
+    }
 }

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import cgroups, history, profile, record, stacks, switch
+from . import cgroups, history, profile, record, stacks, switch, throughput
 from .report import Target
 
 # A comparison is given the seconds that it may take, prints its figures and returns its targets.
@@ -21,6 +21,7 @@ COMPARISONS: dict[str, Callable[[float], list[Target]]] = {
     "record": record.compare,
     "profile": profile.compare,
     "stacks": stacks.compare,
+    "throughput": throughput.compare,
 }
 
 

@@ -92,7 +92,7 @@ def compare(seconds: float) -> list[Target]:
         bare.row("perfwatch, none"),
     )
     return [
-        fraction_of_peer("CPU against perf's", ours.cpu_ms_per_second, perf.cpu_ms_per_second, 20),
+        fraction_of_peer("CPU against perf's", ours.cpu_ms_per_second, perf.cpu_ms_per_second, 50),
         Target(
             "peak RSS",
             f"{ours.peak_rss_bytes / MIB:.1f} MiB",

@@ -4,21 +4,19 @@ Each server is a private instance on loopback. Its client runs outside the cgrou
 """
 
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from glob import glob
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import Cgroup, Daemon, wait_for
 from harness.http import free_port
-from harness.stacks import Split, read_stacks
+from harness.stacks import read_stacks
 
 from .profile import PYTHON_LOAD
 from .report import Target, print_table
+from .servers import Missing, locate, nginx_server, redis_server, run, running
 
 HZ = 199
 WHOLE_TARGET = 0.9
@@ -26,68 +24,16 @@ NODE_LOAD = """
 const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
 for (;;) JSON.parse(JSON.stringify(Array.from({length: 200}, (_, i) => ({i, f: fib(i % 16)}))));
 """
-NGINX_CONFIG = """
-daemon off; user root root; pid {folder}/pid; events {{}}
-http {{
-    access_log {folder}/access.log;
-    gzip on;
-    server {{ listen 127.0.0.1:{port}; root {folder}; }}
-}}
-"""
 AS_NOBODY = ["--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-class Missing(Exception):
-    pass
-
-
-def locate(program: str) -> str:
-    postgres = sorted(glob(f"/usr/lib/postgresql/*/bin/{program}"))
-    if found := shutil.which(postgres[-1] if postgres else program):
-        return found
-    raise Missing(program)
-
-
-def run(program: str, *arguments: object, seconds: float | None = None) -> None:
-    """With `seconds`, the program is one that would go on for longer."""
-    command = [locate(program), *map(str, arguments)]
-    try:
-        subprocess.run(command, capture_output=True, check=True, timeout=seconds, cwd="/")
-    except subprocess.TimeoutExpired:
-        pass
-
-
-@contextmanager
-def running(cgroup: Cgroup, program: str, *arguments: object) -> Iterator[Split]:
-    with Split(cgroup, "exec", locate(program), *arguments) as process:
-        try:
-            yield process.go()
-        finally:
-            process.terminate()
-
-
-def wait_for_port(port: int) -> None:
-    def is_open() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    wait_for(is_open, f"a server on port {port}")
-
-
 def nginx(cgroup: Cgroup, folder: Path, seconds: int) -> None:
-    port = free_port()
-    (folder / "index.html").write_text("<p>Some text.</p>\n" * 200)
-    (folder / "conf").write_text(NGINX_CONFIG.format(folder=folder, port=port))
-    with running(cgroup, "nginx", "-e", folder / "error.log", "-c", folder / "conf"):
-        wait_for_port(port)
+    with nginx_server(cgroup, folder) as port:
         run("wrk", "-t1", "-c16", f"-d{seconds}s", f"http://127.0.0.1:{port}/")
 
 
 def redis(cgroup: Cgroup, folder: Path, seconds: int) -> None:
-    port = free_port()
-    flags = ["--bind", "127.0.0.1", "--save", "", "--logfile", folder / "log", "--dir", folder]
-    with running(cgroup, "redis-server", "--port", port, *flags):
-        wait_for_port(port)
+    with redis_server(cgroup, folder) as port:
         load = ["-l", "-n", 20000, "-P", 8, "-r", 10000, "-t", "set,get,lpush,lpop,zadd,hset"]
         run("redis-benchmark", "-h", "127.0.0.1", "-p", port, *load, seconds=seconds)
 

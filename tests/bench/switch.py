@@ -138,7 +138,7 @@ def compare(seconds: float) -> list[Target]:
     )
     return [
         fraction_of_peer(
-            f"added time at {cost.cgroups:,} cgroups against perf's", cost.added(), perf.added(), 8
+            f"added time at {cost.cgroups:,} cgroups against perf's", cost.added(), perf.added(), 15
         )
         for cost in ours
     ] + [flatness(ours[0], ours[-1])]

@@ -156,9 +156,10 @@ def test_it_says_when_nothing_held_it_back(daemon, subtree, start_actor, cpu):
         reply = observe(daemon, alone, 1)
         return reply if reply["wait_seconds"] < 0.04 * reply["cpu_seconds"] else None
 
-    for reply in (wait_for(quiet_second, "a second without other load"), why(daemon, idle, 0)):
+    quiet = wait_for(quiet_second, "a second without other load")
+    for reply, words in ((quiet, "nothing held it back"), (why(daemon, idle, 0), "did not run")):
         assert reply["causes"] == []
-        assert "nothing held it back" in reply["summary"]
+        assert words in reply["summary"]
 
 
 def test_the_perf_engine_says_what_it_cannot_know(start_daemon):

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static void join(const char *directory) {
@@ -31,7 +32,7 @@ static void use_cgroup(const char *home, unsigned long number) {
     if (mkdir(directory, 0755) < 0)
         err(EXIT_FAILURE, "cannot make %s", directory);
     join(directory);
-    usleep(1);
+    clock(); /* has the scheduler account for the time so far */
     join(home);
     if (rmdir(directory) < 0)
         err(EXIT_FAILURE, "cannot remove %s", directory);

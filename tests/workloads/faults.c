@@ -9,10 +9,12 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -34,6 +36,15 @@ static struct control {
 static pid_t victim;
 __attribute__((tls_model("initial-exec"))) static _Thread_local bool inside, just_failed;
 
+static void *last_chain[CHAIN_DEPTH];
+
+static void on_crash(int signal_number) {
+    static const char heading[] = "crashed after this call failed:\n";
+
+    if (write(STDERR_FILENO, heading, sizeof(heading) - 1) > 0)
+        backtrace_symbols_fd(last_chain, CHAIN_DEPTH, STDERR_FILENO);
+}
+
 __attribute__((constructor)) static void start(void) {
     const char *path = getenv("FAULTS_FILE");
     const int fd = path ? open(path, O_RDWR) : -1;
@@ -45,8 +56,24 @@ __attribute__((constructor)) static void start(void) {
     void *mapped = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
     unsetenv("FAULTS_FILE");
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND},
+              NULL);
     victim = getpid();
     control = mapped != MAP_FAILED ? mapped : NULL;
+}
+
+/* json-c 0.16 does not check the copy that it makes of a key, and has no hook for allocation. */
+static bool is_json_key(void *const *frames) {
+    bool in_strdup = false;
+    Dl_info place;
+
+    for (size_t i = 0; i < CHAIN_DEPTH; i++) {
+        const char *name = dladdr(frames[i], &place) && place.dli_sname ? place.dli_sname : "";
+        if (in_strdup && strcmp(name, "json_tokener_parse_ex") == 0)
+            return true;
+        in_strdup = strstr(name, "strdup");
+    }
+    return false;
 }
 
 static bool must_fail(enum kind kind, int error) {
@@ -72,7 +99,10 @@ static bool must_fail(enum kind kind, int error) {
     if (control->chains[index] == chain || control->failures >= CHAINS_MAX / 2)
         return false;
     control->chains[index] = chain;
+    if (is_json_key(frames))
+        return false;
     control->failures++;
+    memcpy(last_chain, frames, sizeof(frames));
     just_failed = true;
     errno = error;
     return true;

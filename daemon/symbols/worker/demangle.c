@@ -30,7 +30,10 @@ static bool run(int (*demangler)(const char *, int, demangle_callbackref, void *
     sink->length = 0;
     if (setjmp(sink->full) != 0)
         return true;
-    return demangler(symbol, DMGL_NO_OPTS, append, sink) && sink->length > 0;
+    /* The limit would refuse C++ symbols of over 1,024 bytes; SYMBOL_MAX is the bound instead. */
+    const int options =
+        demangler == cplus_demangle_v3_callback ? DMGL_NO_RECURSE_LIMIT : DMGL_NO_OPTS;
+    return demangler(symbol, options, append, sink) && sink->length > 0;
 }
 
 void demangle(const char *symbol, char name[STACK_NAME_MAX]) {

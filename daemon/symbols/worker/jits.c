@@ -1,9 +1,11 @@
 #include "daemon/symbols/worker/jits.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "common/hash.h"
 #include "daemon/symbols/worker/jitmap.h"
 #include "daemon/symbols/worker/supply.h"
 
@@ -19,6 +21,7 @@ struct jit {
     int fd;
     ino_t inode;
     off_t position;
+    uint64_t tail_hash; /* of what comes just before it */
     struct jitmap map;
 };
 
@@ -46,13 +49,23 @@ static struct jit *get(struct jits *jits, uint64_t process_serial) {
     return *victim;
 }
 
+static uint64_t hash_tail(const struct jit *jit) {
+    char tail[256];
+    const off_t wanted = MIN(jit->position, (off_t)sizeof(tail));
+    const ssize_t size = pread(jit->fd, tail, (size_t)wanted, jit->position - wanted);
+
+    return size > 0 ? XXH3_64bits(tail, (size_t)size) : 0;
+}
+
 static void read_on(struct jit *jit) {
     static char chunk[64 << 10];
     struct stat status;
 
     if (supply_stat(jit->fd, &status) < 0)
         return;
-    if (status.st_ino != jit->inode || status.st_size < jit->position) {
+    /* A JVM writes each dump over the last, in the same inode. */
+    if (status.st_ino != jit->inode || status.st_size < jit->position ||
+        hash_tail(jit) != jit->tail_hash) {
         jitmap_deinit(&jit->map);
         jit->inode = status.st_ino;
         jit->position = 0;
@@ -66,7 +79,8 @@ static void read_on(struct jit *jit) {
                        (size = pread(jit->fd, chunk, sizeof(chunk), jit->position)) > 0;
          jit->position += size)
         jitmap_feed(&jit->map, chunk, (size_t)size);
-    /* The next look opens the file that has taken its place, as a JVM's new dump does. */
+    jit->tail_hash = hash_tail(jit);
+    /* The next look opens the file that has taken its place. */
     if (status.st_nlink == 0)
         closep(&jit->fd);
 }

@@ -32,9 +32,27 @@ static void whoever_runs_during_throttling_is_not_blamed(void **state) {
 
     store_add_blame(store, victim, victim, 200 * NS_PER_MS);
     store_add_blame(store, victim, make_cgroup(store, NULL, "hog"), 1600 * NS_PER_MS);
-    store_add_throttling(store, victim, "/victim", 600 * NS_PER_MS, 200 * NS_PER_MS);
+    store_add_throttling(store, victim, "/victim", 600 * NS_PER_MS);
+    store_add_limited_cpu(store, victim, 200 * NS_PER_MS);
     next_second(store);
     assert_shares(store, victim, 0.4 / 1.8, 0.2 / 1.8, 1.2 / 1.8);
+}
+
+/* The same, with each thread in a cgroup of its own under one limit. */
+static void a_shared_limit_holds_back_all_under_it(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, 1 << 20);
+    struct cgroup *pod = make_cgroup(store, NULL, "pod");
+    struct cgroup *members[] = {make_cgroup(store, pod, "a"), make_cgroup(store, pod, "b")};
+    const struct cgroup *hog = make_cgroup(store, NULL, "hog");
+
+    for (size_t i = 0; i < 2; i++) {
+        store_add_blame(store, members[i], members[1 - i], 100 * NS_PER_MS);
+        store_add_blame(store, members[i], hog, 800 * NS_PER_MS);
+        store_add_throttling(store, members[i], "/pod", 300 * NS_PER_MS);
+        store_add_limited_cpu(store, members[i], 100 * NS_PER_MS);
+    }
+    next_second(store);
+    assert_shares(store, pod, 0.4 / 1.8, 0.2 / 1.8, 1.2 / 1.8);
 }
 
 static void percentiles_fall_in_the_right_bucket(void **state) {
@@ -58,6 +76,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sibling_is_a_neighbour_but_to_the_parent_it_is_self),
         cmocka_unit_test(whoever_runs_during_throttling_is_not_blamed),
+        cmocka_unit_test(a_shared_limit_holds_back_all_under_it),
         cmocka_unit_test(percentiles_fall_in_the_right_bucket),
         cmocka_unit_test(a_short_incident_matters_in_a_long_span),
     };

@@ -34,6 +34,7 @@ static void an_hour_is_kept_by_cgroup_and_step(void **state) {
     const struct cgroup *child = make_cgroup(store, parent, "child");
 
     for (uint64_t second = 0; second < 7200; second++) {
+        profiles_set_rate(store->profiles, second < 4000 ? 49 : 99);
         add_sample(store, child, second < 4000 ? "early" : "late");
         add_sample(store, store->tree.root, "elsewhere");
         profiles_close_step(store->profiles, seconds_span(0, second + 1).to_ns);
@@ -41,6 +42,8 @@ static void an_hour_is_kept_by_cgroup_and_step(void **state) {
     CLEANUP(cell_list_deinit)
     struct cell_list frames = hottest(store, parent, seconds_span(3975, 4005));
     assert_int_equal(frames.count, 2);
+    assert_int_equal(profiles_rate_hz(store->profiles, seconds_span(3900, 4000)), 49);
+    assert_int_equal(profiles_rate_hz(store->profiles, seconds_span(3990, 4010)), 74);
     assert_function(store, &frames, 0, "early", 30);
     assert_function(store, &frames, 1, "late", 10);
     assert_int_equal(history_reach(profiles_history(store->profiles)).from_ns,
