@@ -7,11 +7,14 @@
 
 #define COMPARED_MAX 64
 
-static bool same_letter(char a, char b) {
-    return tolower((unsigned char)a) == tolower((unsigned char)b);
-}
+#define SAME_LETTER(a, b) (tolower((unsigned char)(a)) == tolower((unsigned char)(b)))
 
-size_t edit_distance(const char *a, const char *b) {
+/* Its comparisons teach a fuzzer nothing, and would take most of its time. */
+#ifdef __clang__
+__attribute__((no_sanitize("coverage")))
+#endif
+size_t
+edit_distance(const char *a, const char *b) {
     const size_t a_length = strnlen(a, COMPARED_MAX);
     const size_t b_length = strnlen(b, COMPARED_MAX);
     uint8_t cost[COMPARED_MAX + 1][COMPARED_MAX + 1];
@@ -23,9 +26,9 @@ size_t edit_distance(const char *a, const char *b) {
                 continue;
             }
             int best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
-            best = MIN(best, cost[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
-                same_letter(a[i - 2], b[j - 1]))
+            best = MIN(best, cost[i - 1][j - 1] + !SAME_LETTER(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && SAME_LETTER(a[i - 1], b[j - 2]) &&
+                SAME_LETTER(a[i - 2], b[j - 1]))
                 best = MIN(best, cost[i - 2][j - 2] + 1);
             cost[i][j] = (uint8_t)best;
         }
@@ -34,9 +37,14 @@ size_t edit_distance(const char *a, const char *b) {
 }
 
 bool suggestion_offer(struct suggestion *suggestion, const char *candidate) {
-    const size_t distance = edit_distance(suggestion->typed, candidate);
-    const size_t tolerated = 1 + strnlen(suggestion->typed, COMPARED_MAX) / 3;
+    const size_t typed_length = strnlen(suggestion->typed, COMPARED_MAX);
+    const size_t length = strnlen(candidate, COMPARED_MAX);
+    const size_t tolerated = 1 + typed_length / 3;
 
+    /* Most of thousands of names are ruled out by their length alone. */
+    if (MAX(length, typed_length) - MIN(length, typed_length) > tolerated)
+        return false;
+    const size_t distance = edit_distance(suggestion->typed, candidate);
     if (distance > tolerated || (suggestion->best && distance >= suggestion->distance))
         return false;
     suggestion->best = candidate;
