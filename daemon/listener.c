@@ -97,7 +97,7 @@ static int parse_address(const char *text, struct sockaddr_storage *address, int
     const char *port = strrchr(text, ':');
     char numeric[128];
 
-    if (port == text || strncasecmp(text, "localhost:", strlen("localhost:")) == 0)
+    if (port && (port == text || strncasecmp(text, "localhost:", strlen("localhost:")) == 0))
         snprintf(numeric, sizeof(numeric), "%s%s", port == text ? "0.0.0.0" : "127.0.0.1", port);
     else
         snprintf(numeric, sizeof(numeric), "%s", text);
