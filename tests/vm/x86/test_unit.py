@@ -64,7 +64,8 @@ def test_a_cpu_quota_shows_as_throttled(service, start_unit):
 def test_the_socket_starts_the_daemon(service):
     output("systemctl", "stop", "perfwatchd.service")
     assert show("ActiveState") == "inactive"
-    assert ask("status")["daemon"]["pid"] == int(show("MainPID")) != service.pid
+    # An emulated start can take longer than perfwatchctl waits.
+    assert service.status()["daemon"]["pid"] == int(show("MainPID")) != service.pid
 
     output("systemctl", "stop", "perfwatchd.socket")
     stopped = run("perfwatchctl", "status")
@@ -105,7 +106,7 @@ def test_the_watchdog_restarts_a_stopped_daemon_and_spares_a_running_one(service
 
         os.kill(first.pid, signal.SIGSTOP)
         wait_for(lambda: show("MainPID") not in ("0", str(first.pid)), "the restart")
-        assert ask("status")["daemon"]["pid"] == int(show("MainPID"))
+        assert service.status()["daemon"]["pid"] == int(show("MainPID"))
         assert "Watchdog timeout" in service.log()
     finally:
         output("systemctl", "revert", "perfwatchd")
