@@ -57,6 +57,12 @@ reload perfwatchd*. Changing *socket*, *hierarchy* or the steps of history takes
 	sample on cycles, where the machine can. The default is *yes*. The counters are
 	read at each switch between cgroups, which is slow under some hypervisors.
 
+	The *bpf* engine takes a counter for each hardware event, the *perf* engine as
+	many again for each level of the cgroup tree, and the sampler one. If that leaves
+	none, the kernel gives no turn to a tool that counts a single process, and *perf
+	stat* prints "not counted". Pin its event, as in *-e instructions:D*, or count a
+	cgroup or a CPU.
+
 *sample-hz* = _n_
 	Samples a second on each CPU, up to 1000. The default is 49, and 0 is off.
 
