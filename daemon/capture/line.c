@@ -232,7 +232,13 @@ void line_text(struct lines *lines, const char *key, const char *text) {
     char *at = begin_value(lines, key, 2 * strlen(text));
     if (!at)
         return;
+    const size_t start = (size_t)(at - lines->text);
+    /* Only a control line may start with a brace, and a symbol's name is anyone's to choose. */
+    if (*text == '{' && (start == 0 || at[-1] == '\n')) {
+        at = stpcpy(at, "\\x7b");
+        text++;
+    }
     commit(lines, lines->format == FORMAT_JSON ? put_json_string(at, text) : stpcpy(at, text));
     if (holds_cells(lines))
-        protect_cell(lines, (size_t)(at - lines->text));
+        protect_cell(lines, start);
 }

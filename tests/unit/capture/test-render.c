@@ -134,6 +134,18 @@ static void test_csv_text_is_never_a_formula(void **state) {
     assert_lines(&lines, "'=1+1,' @a,\"'-\"\"a\"\",b\",\"a;=b\",a-b,\n");
 }
 
+static void test_a_name_cannot_pass_for_a_control_line(void **state) {
+    struct lines lines = {.format = FORMAT_TEXT};
+
+    for (int row = 0; row < 2; row++) {
+        line_begin(&lines);
+        line_text(&lines, NULL, "{a}");
+        line_text(&lines, NULL, "{b}");
+        line_end(&lines);
+    }
+    assert_lines(&lines, "\\x7ba} {b}\n\\x7ba} {b}\n");
+}
+
 static void test_json_c_reads_back_any_name(void **state) {
     uint64_t seed = 1;
 
@@ -162,6 +174,7 @@ int main(void) {
         cmocka_unit_test(test_ibs),
         cmocka_unit_test(test_a_side_band_row_fits_the_columns),
         cmocka_unit_test(test_csv_text_is_never_a_formula),
+        cmocka_unit_test(test_a_name_cannot_pass_for_a_control_line),
         cmocka_unit_test(test_json_c_reads_back_any_name),
     };
     return cmocka_run_group_tests(tests, make_machine, remove_machine);
