@@ -22,6 +22,7 @@ struct stream {
     struct event *timer; /* the next piece, or while one is being sent its time limit */
     bool sending;
     bool more;
+    bool produced; /* all of it */
     struct evbuffer *piece;
     z_stream *gzip;
 };
@@ -97,8 +98,14 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
     struct stream *stream = context;
 
     stream->more = false;
-    const int progress =
-        stream->sending ? -ETIMEDOUT : stream->producer->produce(stream->state, stream->piece);
+    int progress = stream->sending    ? -ETIMEDOUT
+                   : stream->produced ? STREAM_DONE
+                                      : stream->producer->produce(stream->state, stream->piece);
+    /* Ending a reply starts the connection's time limit, so the last piece has to go first. */
+    if (progress == STREAM_DONE && stream->producer->patient && !stream->produced) {
+        stream->produced = true;
+        progress = STREAM_MORE;
+    }
     if (progress < 0 || (stream->gzip && compress_piece(stream, progress == STREAM_DONE) < 0)) {
         connection_abort(stream->connection);
         return;
