@@ -33,13 +33,25 @@ static const char *skip_pmu(const char *name) {
     return separator ? separator + 2 : name;
 }
 
+/* Where debugfs is mounted libpfm4 knows tracepoints too, but only as they were at its start. */
+static bool is_tracepoint(const char *name) {
+    struct perf_event_attr attr = {.size = sizeof(attr)};
+    pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof(request)};
+    char system[EVENT_NAME_MAX + 1];
+
+    snprintf(system, sizeof(system), "%.*s", (int)strcspn(skip_pmu(name), ":."), skip_pmu(name));
+    return pfm_get_os_event_encoding(system, PFM_PLM3, PFM_OS_PERF_EVENT, &request) ==
+               PFM_SUCCESS &&
+           attr.type == PERF_TYPE_TRACEPOINT;
+}
+
 int model_encode(const char *name, struct perf_event_attr *attr, bool *ret_any_core,
                  struct error *error) {
     struct perf_event_attr encoded = *attr;
     pfm_perf_encode_arg_t request = {.attr = &encoded, .size = sizeof(request)};
     pfm_event_info_t event;
 
-    if (!library_ready())
+    if (!library_ready() || is_tracepoint(name))
         return -ENOENT;
 
     const int r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
