@@ -4,6 +4,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #include "client/capture-flags.h"
 #include "client/command.h"
@@ -45,6 +48,32 @@ static int refuse_stream(const struct capture *capture, struct error *error) {
                      options_socket_path(capture->options));
 }
 
+/* False if it cannot be told. */
+static bool is_in_other_pid_namespace(const char *socket_path) {
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    struct stat ours;
+    struct stat theirs;
+    char path[32];
+
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", socket_path);
+    if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    if (peer.pid == 0) /* it has no id in ours */
+        return true;
+    snprintf(path, sizeof(path), "/proc/%d/ns/pid", peer.pid);
+    return stat("/proc/self/ns/pid", &ours) == 0 && stat(path, &theirs) == 0 &&
+           ours.st_ino != theirs.st_ino;
+}
+
+static bool sends_pid(const struct options *options) {
+    return !capture_has_target_flag(options) || options_get(options, &flag_pid) ||
+           options_get(options, &flag_cgroup_of);
+}
+
 static int start(struct capture *capture, json_object *body, struct error *error) {
     const struct options *options = capture->options;
     CLEANUP(request_deinit) struct request request = {0};
@@ -62,10 +91,16 @@ static int start(struct capture *capture, json_object *body, struct error *error
     request.body = text;
     if (r == 0)
         r = request_open_socket(&request, error);
-    if (r < 0)
-        return r;
-    capture->socket = r;
-    return 0;
+    if (r >= 0)
+        capture->socket = r;
+    /* Whether or not the daemon found a process of that id, it is not the one that was meant. */
+    if ((r >= 0 || r == -EREMOTEIO) && sends_pid(options) &&
+        is_in_other_pid_namespace(options_socket_path(options)))
+        return error_set(error, -EREMOTEIO,
+                         "perfwatchd is in another PID namespace, where this process id means "
+                         "something else; run both in one (docker run --pid=host), or name a "
+                         "cgroup with --cgroup");
+    return r < 0 ? r : 0;
 }
 
 static int stop(struct capture *capture, struct error *error) {
