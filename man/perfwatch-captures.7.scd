@@ -34,6 +34,12 @@ or a string such as "1m30s".
 	The target: every thread of a process; a cgroup with its descendants, by
 	name or by one of its processes; a list of CPUs such as "0-3,8"; or, with
 	true, the whole machine. Give one. *cpus* may also narrow a cgroup.
+	Process ids are those of the daemon's PID namespace.
+
+	On cgroup v1 a cgroup may have no twin under the perf_event controller. Its
+	present tasks and all that they start are then followed, with a warning:
+	tasks that are moved in later are missed, and those moved out are still
+	counted. Such a cgroup must not be empty, and *cpus* cannot narrow it.
 
 *on_exec* (false)
 	With *pid*: start at the process's next *execve*(2). To launch a command,
@@ -99,20 +105,22 @@ or a string such as "1m30s".
 	Send a *progress* line twice a second.
 
 *ring_size*
-	The size of each ring buffer, such as "512K": a power of two up to 64M.
+	The size of each ring buffer, such as "512K": a power of two up to 64M, and
+	at least 64K with the field *callchain* or *stack*.
 
 # THE REPLY
 
 A request that cannot start gets an HTTP error. Otherwise the reply is a stream
 of lines. These control lines are JSON in every *format*, and start with
-*{"type":"*. A text or CSV line never starts with *{*.
+*{"type":"*. A text or CSV line never starts with *{*: a name that would do so
+has *\\x7b* instead.
 
 *ready*
 	The first line, once every event is armed. *id* is for stopping it.
 	*events* gives each event's key, and its *unit* where it has one ("ns" for
 	the clocks). The key is the event as it was typed, with "#2" after the
 	second of the same spelling. *cgroup* is there for a cgroup target and
-	*threads* for a process. Show the *warnings* to the user.
+	*threads* where tasks are followed. Show the *warnings* to the user.
 
 ```
 {"type":"ready","id":7,"time":1798194000.0,"threads":4,
@@ -260,6 +268,8 @@ Anyone who can connect to the socket may ask.
 :  32768, and at most a quarter of the daemon's limit
 |  Ring memory of all captures
 :  512 MiB
+|  Cgroups whose tasks one capture follows
+:  1024
 |  Sample rate
 :  a *frequency* of 25000, or the kernel's limit if lower; for the clocks, a *period* of at least 40000
 |  Body

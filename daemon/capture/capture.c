@@ -244,7 +244,7 @@ static int prepare(struct capture *capture, struct error *error) {
         .base = base,
         .pool = capture->set->pool,
         .plan = plan,
-        .cgroup_fd = capture->cgroup.fd,
+        .cgroup = &capture->cgroup,
         .hooks = {.on_records = wake_reader, .on_birth = schedule_work, .context = capture},
     };
     capture->drain.rig = &capture->rig;
@@ -268,6 +268,8 @@ static int prepare(struct capture *capture, struct error *error) {
         return error_set_oom(error);
 
     int r = plan->spec.pid ? watch_process(capture, error) : 0;
+    if (r >= 0 && capture->cgroup.tasks_file)
+        r = plan_follow_cgroup_tasks(plan, error);
     if (r >= 0 && spec_has_field(&plan->spec, FIELD_CGROUP))
         r = cgroup_names_new(&capture->drain.renderer.cgroups, error);
     return r < 0 ? r : rig_prepare(&capture->rig, error);

@@ -6,6 +6,8 @@
 
 #include "common/cleanup.h"
 #include "common/text.h"
+#include "daemon/capture/limits.h"
+#include "daemon/perf/sysfs.h"
 
 /* Each takes a read of /proc, on the loop. */
 #define MEMBERS_CHECKED_MAX 64
@@ -40,34 +42,48 @@ static pid_t find_stray(const struct hierarchy *home, const struct hierarchy *ot
     }
 }
 
-int cgroup_target_init(struct cgroup_target *ret, const struct hierarchy *watched,
-                       const struct hierarchy *perf, const char *path, struct error *error) {
-    const bool stand_in = watched->id != perf->id && strcmp(path, "/") != 0;
+/* A slice has no processes of its own, and its namesake may hold only the containers in it. */
+static bool has_same_children(int watched_fd, int perf_fd) {
+    CLEANUP(closedirp) DIR *directory = sysfs_open_directory(watched_fd, ".");
+    unsigned children = 0;
+
+    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+        if (entry->d_type == DT_DIR &&
+            (++children > CAPTURE_CGROUPS_MAX || faccessat(perf_fd, entry->d_name, F_OK, 0) < 0))
+            return false;
+    return directory != NULL;
+}
+
+/* Returns the directory of the cgroup in `perf` that holds the same tasks, or -1. */
+static int open_twin(const struct hierarchy *watched, int watched_fd, const struct hierarchy *perf,
+                     const char *path) {
     CLEANUP(closep) int fd = hierarchy_open(perf, path);
 
-    if (fd == -ENOENT && stand_in)
-        return error_set(error, -EXDEV,
-                         "the kernel counts by the cgroups in %s, which has no %s; make it there "
-                         "with the same processes, or name a process instead",
-                         perf->mount, path);
+    if (fd < 0 || find_stray(watched, perf, path) || find_stray(perf, watched, path) ||
+        !has_same_children(watched_fd, fd))
+        return -1;
+    return MOVE_FD(fd);
+}
+
+int cgroup_target_init(struct cgroup_target *ret, const struct hierarchy *watched,
+                       const struct hierarchy *perf, const char *path, struct error *error) {
+    const bool apart = watched->id != perf->id && strcmp(path, "/") != 0;
+    CLEANUP(closep) int fd = hierarchy_open(apart ? watched : perf, path);
+
     if (fd == -ENOENT)
         return error_set(error, fd, "the cgroup %s has been removed; name one that exists", path);
     if (fd < 0)
         return error_set(error, fd, "cannot open the cgroup %s: %s", path, strerror(-fd));
 
-    pid_t stray = stand_in ? find_stray(watched, perf, path) : 0;
-    if (stand_in && !stray)
-        stray = find_stray(perf, watched, path);
-    if (stray)
-        return error_set(error, -EXDEV,
-                         "the kernel counts by the cgroups in %s, and process %d is in %s in only "
-                         "one of that and %s; move it in both, or name a process instead",
-                         perf->mount, stray, path, watched->mount);
-
     char *escaped = text_escape(path);
     if (!escaped)
         return error_set_oom(error);
-    *ret = (struct cgroup_target){MOVE_FD(fd), escaped, stand_in};
+
+    const int twin = apart ? open_twin(watched, fd, perf, path) : -1;
+    *ret = (struct cgroup_target){
+        .fd = twin >= 0 ? twin : MOVE_FD(fd), .path = escaped, .stand_in = twin >= 0};
+    if (apart && twin < 0)
+        ret->tasks_file = watched->id == 0 ? "cgroup.threads" : "tasks";
     return 0;
 }
 

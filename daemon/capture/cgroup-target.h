@@ -6,16 +6,18 @@
 #include "daemon/host/hierarchy.h"
 
 struct cgroup_target {
-    int fd;        /* its directory in the perf_event hierarchy, or -1 for no cgroup */
+    int fd;        /* its directory, or -1 for no cgroup */
     char *path;    /* escaped */
     bool stand_in; /* it is the namesake, in another hierarchy, of the one that was asked for */
+    /* Set if it has no twin under perf_event. Then `fd` is in the watched hierarchy, and the
+     * threads that this file lists have to be followed. */
+    const char *tasks_file;
 };
 
 /* Opens the perf_event controller's hierarchy. Deinit it even after a failure. */
 int perf_hierarchy_init(struct hierarchy *hierarchy, struct error *error);
 
-/* `path` is raw, and in `watched`. Returns -ENOENT if it is gone, and -EXDEV if `perf` has no such
- * cgroup with the same tasks. */
+/* `path` is raw, and in `watched`. Returns -ENOENT if it is gone. */
 int cgroup_target_init(struct cgroup_target *ret, const struct hierarchy *watched,
                        const struct hierarchy *perf, const char *path, struct error *error);
 void cgroup_target_deinit(struct cgroup_target *target);

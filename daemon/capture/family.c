@@ -7,6 +7,7 @@
 
 #include "common/array.h"
 #include "common/clock.h"
+#include "daemon/capture/cgroup-tasks.h"
 #include "daemon/perf/merge.h"
 #include "daemon/perf/sysfs.h"
 
@@ -33,7 +34,9 @@ struct family {
     struct merge_input *inputs;
     size_t ring_count;
 
-    uint8_t *processes;     /* a bit for each pid; a fork sets or clears it, so exits need not */
+    /* A bit for each pid, or for a cgroup each tid, since one may hold part of a process. A fork
+     * sets or clears it, so exits need not. */
+    uint8_t *members;
     struct thread *threads; /* the listed ones, and with `inherited` all */
     size_t listed;
     bool overflowed;
@@ -46,13 +49,13 @@ struct family {
 
 DEFINE_CLEANUP(struct family *, family_free)
 
-static bool has_process(const struct family *family, uint32_t pid) {
-    return pid < PID_LIMIT && (family->processes[pid / 8] >> (pid % 8) & 1);
+static bool is_member(const struct family *family, uint32_t pid) {
+    return pid < PID_LIMIT && (family->members[pid / 8] >> (pid % 8) & 1);
 }
 
-static void set_process(struct family *family, uint32_t pid, bool member) {
-    if (pid < PID_LIMIT && has_process(family, pid) != member)
-        family->processes[pid / 8] ^= (uint8_t)(1U << (pid % 8));
+static void set_member(struct family *family, uint32_t pid, bool member) {
+    if (pid < PID_LIMIT && is_member(family, pid) != member)
+        family->members[pid / 8] ^= (uint8_t)(1U << (pid % 8));
 }
 
 static struct thread *find_thread(const struct family *family, pid_t tid) {
@@ -94,15 +97,27 @@ static bool enqueue(struct family *family, pid_t tid) {
     return true;
 }
 
+/* Returns whether the new thread is a member. */
+static bool admit(struct family *family, const struct sideband *birth) {
+    if (!family->settings.pid) {
+        set_member(family, birth->tid, is_member(family, birth->task.ptid));
+        return is_member(family, birth->tid);
+    }
+    if (birth->pid == birth->tid && (pid_t)birth->pid != family->settings.pid)
+        set_member(family, birth->pid,
+                   family->settings.children && is_member(family, birth->task.ppid));
+    return is_member(family, birth->pid);
+}
+
 static void on_fork(struct family *family, const struct sideband *birth) {
     const pid_t tid = (pid_t)birth->tid;
-
-    if (birth->pid == birth->tid && tid != family->settings.pid)
-        set_process(family, birth->pid,
-                    family->settings.children && has_process(family, birth->task.ppid));
     const struct thread *known = find_thread(family, tid);
-    if (!has_process(family, birth->pid) ||
-        (known && birth->time_ns < known->found_ns + BIRTH_LAG_MAX_NS))
+    const bool listed = known && birth->time_ns < known->found_ns + BIRTH_LAG_MAX_NS;
+
+    /* A cgroup's task is a member for being listed, whoever started it. */
+    if (listed && !family->settings.pid)
+        return;
+    if (!admit(family, birth) || listed)
         return;
 
     bool covered = false;
@@ -187,6 +202,29 @@ static int list_threads(struct family *family, struct error *error) {
     return 0;
 }
 
+static int add_task(pid_t tid, void *context) {
+    struct family *family = context;
+
+    if (find_thread(family, tid))
+        return 0;
+    if (!remember(family, tid, clock_now_ns(CLOCK_MONOTONIC), 0) || !enqueue(family, tid))
+        return -EDQUOT;
+    set_member(family, (uint32_t)tid, true);
+    family->listed++;
+    return 0;
+}
+
+static int list_tasks(struct family *family, struct error *error) {
+    const struct cgroup_target *cgroup = family->settings.cgroup;
+    const int r = cgroup_tasks_visit(cgroup->fd, cgroup->tasks_file, add_task, family);
+
+    if (r == -EDQUOT)
+        return error_set(error, r,
+                         "the cgroup has too many threads or descendants to follow one by one; "
+                         "name a smaller one");
+    return r < 0 ? error_set(error, r, "cannot list the cgroup's tasks: %s", strerror(-r)) : 0;
+}
+
 int family_new(struct family **ret, struct event_base *base, struct pool *pool,
                const struct cpu_set *online, const struct family_settings *settings,
                struct error *error) {
@@ -194,14 +232,14 @@ int family_new(struct family **ret, struct event_base *base, struct pool *pool,
     if (!family)
         return error_set_oom(error);
     *family =
-        (struct family){.settings = *settings, .pool = pool, .processes = calloc(PID_LIMIT / 8, 1)};
-    if (!family->processes)
+        (struct family){.settings = *settings, .pool = pool, .members = calloc(PID_LIMIT / 8, 1)};
+    if (!family->members)
         return error_set_oom(error);
-    set_process(family, (uint32_t)settings->pid, true);
+    set_member(family, (uint32_t)settings->pid, settings->pid != 0);
 
     int r = watch_forks(family, base, online, error);
     if (r >= 0)
-        r = list_threads(family, error);
+        r = settings->pid ? list_threads(family, error) : list_tasks(family, error);
     if (r < 0)
         return r;
     *ret = MOVE(family);
@@ -217,7 +255,7 @@ void family_free(struct family *family) {
     }
     HASH_RELEASE_ALL(family->threads, free);
     free(family->inputs);
-    free(family->processes);
+    free(family->members);
     free(family->queue);
     free(family);
 }

@@ -16,3 +16,5 @@
 #define CAPTURE_CLOCK_PERIOD_MIN_NS (NS_PER_SECOND / CAPTURE_FREQUENCY_MAX_HZ)
 #define CAPTURE_INTERVAL_MIN_NS (10 * NS_PER_MS)
 #define CAPTURE_RING_SIZE_MAX ((size_t)64 << 20)
+#define CAPTURE_STACK_RING_SIZE_MIN ((size_t)64 << 10)
+#define CAPTURE_CGROUPS_MAX 1024 /* whose tasks are listed, in one turn of the loop */

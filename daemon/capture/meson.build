@@ -2,6 +2,7 @@ daemon_sources += files(
   'capture.c',
   'cgroup-names.c',
   'cgroup-target.c',
+  'cgroup-tasks.c',
   'drain.c',
   'family.c',
   'field.c',

@@ -85,11 +85,15 @@ bool namer_add_sample(struct namer *namer, const struct perf_event_header *recor
 
 bool namer_add_sideband(struct namer *namer, const struct perf_event_header *record,
                         const struct sideband *sideband, const struct planned_event *event) {
+    const struct plan *plan = namer->renderer->plan;
     struct note note;
 
     age_processes(namer, sideband->time_ns);
-    process_table_observe(&namer->processes, sideband);
-    if (!namer->renderer->plan->spec.records)
+    /* A child that is picked up late may have exec'd unseen, so /proc has to describe it. */
+    if (!plan->per_thread || sideband->type != PERF_RECORD_FORK)
+        process_table_observe(&namer->processes, sideband);
+    if (!plan->spec.records ||
+        (cpu_set_end(&plan->spec.cpus) > 0 && !cpu_set_has(&plan->spec.cpus, sideband->cpu)))
         return true;
     memset(&note, 0, offsetof(struct note, words));
     note.event = event;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/capture/limits.h"
+#include "daemon/perf/open.h"
 #include "daemon/perf/pmu.h"
 #include "daemon/symbols/symbolizer.h"
 
@@ -54,7 +55,7 @@ static int adopt_events(struct plan *plan, const char *pmu_directory, struct err
 
     int r = event_list_parse_at(&plan->list, spec->events, pmu_directory, error);
     if (r < 0)
-        return r;
+        return perf_suggest_software(error, r);
     if (plan->list.count == 0)
         return error_set(error, -EINVAL, "no events are given; name some, such as page-faults");
     r = pmu_list_load(&pmus, pmu_directory);
@@ -184,6 +185,31 @@ static void add_carrier(struct plan *plan) {
     plan->count++;
 }
 
+static void follow_tasks(struct plan *plan, bool children) {
+    const struct spec *spec = &plan->spec;
+
+    plan->follows_tasks = true;
+    /* An inherited copy keeps the period that it was born with, and most kernels refuse to read one
+     * in a sample. */
+    plan->per_thread = plan->sampling && (spec->per_thread || spec->randomize_percent ||
+                                          spec_has_field(spec, FIELD_READ));
+    for (size_t i = 0; i < plan->count; i++) {
+        struct perf_event_attr *attr = &plan->events[i].event.attr;
+        attr->inherit = !plan->per_thread;
+        attr->inherit_thread = attr->inherit && !children;
+    }
+}
+
+int plan_follow_cgroup_tasks(struct plan *plan, struct error *error) {
+    /* A thread's time on the other CPUs could not be told from multiplexing. */
+    if (cpu_set_end(&plan->spec.cpus) > 0)
+        return error_set(error, -EINVAL,
+                         "this cgroup is not under the perf_event controller, so its tasks are "
+                         "followed on every CPU; leave the list of CPUs out");
+    follow_tasks(plan, true);
+    return 0;
+}
+
 int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, struct error *error) {
     CLEANUP(plan_freep) struct plan *plan = calloc(1, sizeof(*plan));
     if (!plan)
@@ -196,6 +222,11 @@ int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, st
     if (r < 0)
         return r;
     plan->unwound = spec_has_field(spec, FIELD_CALLCHAIN) || spec_has_field(spec, FIELD_STACK);
+    if (plan->unwound && spec->ring_bytes && spec->ring_bytes < CAPTURE_STACK_RING_SIZE_MIN)
+        return error_set(error, -EINVAL,
+                         "each sample carries a copy of its stack, so a ring this small would "
+                         "lose nearly all of them; give a ring_size of at least %zuK",
+                         CAPTURE_STACK_RING_SIZE_MIN >> 10);
     plan->named = plan->sampling && (plan->unwound || spec_has_field(spec, FIELD_SYMBOL) ||
                                      spec_has_field(spec, FIELD_OBJECT));
     for (size_t i = 0; plan->sampling && i < plan->count; i++) {
@@ -205,16 +236,11 @@ int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, st
     }
     add_carrier(plan);
 
-    /* An inherited copy keeps the period that it was born with, and most kernels refuse to read one
-     * in a sample. */
-    plan->per_thread =
-        spec->pid && plan->sampling &&
-        (spec->per_thread || spec->randomize_percent || spec_has_field(spec, FIELD_READ));
+    if (spec->pid)
+        follow_tasks(plan, spec->children);
     for (size_t i = 0; i < plan->count; i++) {
         struct perf_event_attr *attr = &plan->events[i].event.attr;
         attr->read_format |= READ_FORMAT;
-        attr->inherit = spec->pid && !plan->per_thread;
-        attr->inherit_thread = attr->inherit && !spec->children;
         plan->events[i].layout = record_layout_of(attr);
     }
     *ret = MOVE(plan);

@@ -28,13 +28,17 @@ struct plan {
     bool named;   /* its samples go through the symbolizer */
     bool unwound; /* and carry their stacks */
     uint64_t unwinding_registers;
-    bool per_thread; /* each thread gets events of its own, where otherwise they are inherited */
+    bool follows_tasks; /* its events are on threads, where otherwise they are on CPUs */
+    bool per_thread;    /* each thread gets events of its own, where otherwise they are inherited */
 };
 
 /* Takes what `spec` owns. `pmu_directory` is PMU_DIRECTORY outside tests. */
 int plan_new(struct plan **ret, struct spec *spec, const char *pmu_directory, struct error *error);
 void plan_free(struct plan *plan);
 DEFINE_CLEANUP(struct plan *, plan_free)
+
+/* For a cgroup that the kernel cannot count as one. Returns 0 or -EINVAL. */
+int plan_follow_cgroup_tasks(struct plan *plan, struct error *error);
 
 /* For a kernel before 6.0, which cannot tell an event's loss in read(). */
 void plan_drop_lost_counts(struct plan *plan);

@@ -29,7 +29,7 @@ int report_ready(struct evbuffer *out, const struct rig *rig, const struct cgrou
     json_set_seconds(line, "time", time_ns);
     if (cgroup->path)
         json_set_string(line, "cgroup", cgroup->path);
-    if (plan->spec.pid)
+    if (plan->follows_tasks)
         json_set_uint(line, "threads", rig->threads);
 
     json_object *events = json_set_array(line, "events");
@@ -45,6 +45,11 @@ int report_ready(struct evbuffer *out, const struct rig *rig, const struct cgrou
         json_set_string(warnings, NULL,
                         "the perf_event controller has a cgroup hierarchy of its own, so this "
                         "counts the cgroup of the same path there");
+    if (cgroup->tasks_file)
+        json_set_string(warnings, NULL,
+                        "this cgroup is not under the perf_event controller, so this follows its "
+                        "present tasks and all that they start; tasks that are moved in later are "
+                        "missed, and those moved out are still counted");
     if (plan->sampling && !rig->counts_lost)
         json_set_string(warnings, NULL,
                         "a kernel before 6.0 does not tell of samples lost at the very end, so "
@@ -163,9 +168,12 @@ static void set_warnings(json_object *line, const struct drain *drain) {
         json_set_string(warnings, NULL, miss.message);
     }
     if (rig->births_lost)
-        json_set_string(warnings, NULL,
-                        "threads started too fast to follow, so some may be missing; take the "
-                        "cgroup instead of the process");
+        json_set_string(
+            warnings, NULL,
+            rig->plan->spec.pid
+                ? "threads started too fast to follow, so some may be missing; take the "
+                  "cgroup instead of the process"
+                : "threads started too fast to follow, so some may be missing");
     if (rig_saw_hotplug(rig))
         json_set_string(warnings, NULL,
                         "a CPU went offline or came online, and was not counted from then on");

@@ -16,6 +16,7 @@
 #define RING_BYTES_MIN ((size_t)64 << 10)
 #define RING_BYTES_MAX ((size_t)8 << 20)
 #define STACK_RING_BYTES_MAX ((size_t)32 << 20) /* 2,000 samples with their stacks */
+#define CARRIER_RING_BYTES ((size_t)256 << 10)
 /* A new thread runs unwatched while its ring is allocated. */
 #define LATE_RING_BYTES_MAX ((size_t)1 << 20)
 
@@ -47,7 +48,7 @@ static uint64_t sum_incarnations(const struct rig *rig) {
 }
 
 static bool is_bound_to_cpus(const struct plan *plan) {
-    return !plan->spec.pid || plan->spec.per_cpu || (plan->sampling && !plan->per_thread);
+    return !plan->follows_tasks || plan->spec.per_cpu || (plan->sampling && !plan->per_thread);
 }
 
 bool rig_saw_hotplug(const struct rig *rig) {
@@ -67,6 +68,7 @@ static int choose_cpus(struct rig *rig, struct error *error) {
             return error_set(error, -ENODEV,
                              "CPU %u is offline or does not exist; the last that is online is %u",
                              cpu, cpu_set_end(&rig->cpus) - 1);
+    rig->station_cpus = rig->plan->named || cpu_set_end(asked) == 0 ? rig->cpus : *asked;
     if (cpu_set_end(asked) > 0)
         rig->cpus = *asked;
     for (unsigned cpu = 0; cpu < CPUS_MAX; cpu++)
@@ -92,9 +94,10 @@ int rig_prepare(struct rig *rig, struct error *error) {
     rig->counts_lost = kernel_counts_lost();
     if (!rig->counts_lost)
         plan_drop_lost_counts(rig->plan);
-    if (plan->spec.pid) {
+    if (plan->follows_tasks) {
         const struct family_settings settings = {
             .pid = plan->spec.pid,
+            .cgroup = rig->cgroup,
             .children = plan->spec.children,
             .inherited = !plan->per_thread,
             .on_birth = rig->hooks.on_birth,
@@ -110,7 +113,7 @@ int rig_prepare(struct rig *rig, struct error *error) {
     rig->ring_bytes =
         ring_bytes_for(rig, plan->per_thread ? family_listed(rig->family) : (size_t)cpu_count,
                        plan->unwound ? STACK_RING_BYTES_MAX : RING_BYTES_MAX);
-    if (plan->spec.pid && !plan->per_thread &&
+    if (plan->follows_tasks && !plan->per_thread &&
         !(rig->cpu_rings = calloc(cpu_set_end(&rig->cpus), sizeof(*rig->cpu_rings))))
         return error_set_oom(error);
     return 0;
@@ -181,8 +184,13 @@ static int open_cpu(struct rig *rig, unsigned cpu, struct error *error) {
     int r;
 
     only.words[cpu / 64] = UINT64_C(1) << (cpu % 64);
+    const bool sampled = cpu_set_has(&rig->cpus, cpu);
     const struct station_request request = {
-        .cgroup_fd = rig->cgroup_fd, .cpus = &only, .ring_bytes = rig->ring_bytes};
+        .cgroup_fd = rig->cgroup->fd,
+        .cpus = &only,
+        .carrier_only = !sampled,
+        .ring_bytes = sampled ? rig->ring_bytes : CARRIER_RING_BYTES,
+    };
     if (rig->cpu_rings)
         r = station_open_ring(&station, rig->pool, (struct perf_event_attr){.disabled = 1}, cpu,
                               rig->ring_bytes, 0, error);
@@ -233,6 +241,10 @@ static int check_opened(const struct rig *rig, struct error *error) {
 
     if (rig->plan->spec.pid && rig->threads == 0)
         return error_set(error, -ESRCH, "process %d has ended", rig->plan->spec.pid);
+    if (rig->plan->follows_tasks && rig->threads == 0)
+        return error_set(error, -ESRCH,
+                         "the cgroup is empty and not under the perf_event controller, so there is "
+                         "nothing to follow; start its processes first");
     for (const struct station *station = rig->stations; station; station = station->next)
         for (size_t i = 0; i < station->count; i++)
             opened[station->counters[i].event] = true;
@@ -249,10 +261,11 @@ static int check_opened(const struct rig *rig, struct error *error) {
 
 /* Returns 1 if it opened something, and 0 if nothing is missing. */
 static int open_next(struct rig *rig, struct error *error) {
-    const unsigned end = !rig->plan->spec.pid || rig->cpu_rings ? cpu_set_end(&rig->cpus) : 0;
+    const struct cpu_set *cpus = &rig->station_cpus;
+    const unsigned end = !rig->plan->follows_tasks || rig->cpu_rings ? cpu_set_end(cpus) : 0;
     int r;
 
-    while (rig->next_cpu < end && !cpu_set_has(&rig->cpus, rig->next_cpu))
+    while (rig->next_cpu < end && !cpu_set_has(cpus, rig->next_cpu))
         rig->next_cpu++;
     if (rig->next_cpu < end) {
         r = open_cpu(rig, rig->next_cpu++, error);

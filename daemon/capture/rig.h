@@ -6,6 +6,8 @@
  *     a process, sampled     thread            on each CPU       that CPU's ring
  *     a process, per thread  thread, also new  anywhere          its own ring
  *
+ * A cgroup that is not under the perf_event controller is treated as a process.
+ *
  * Work on every station is done in slices, which stop at a deadline on CLOCK_MONOTONIC. They return
  * 1 while more is left. */
 #pragma once
@@ -24,10 +26,11 @@ struct rig {
     struct event_base *base;
     struct pool *pool;
     struct plan *plan;
-    int cgroup_fd;
+    const struct cgroup_target *cgroup;
     struct rig_hooks hooks;
 
     struct cpu_set cpus;
+    struct cpu_set station_cpus; /* with symbols all, since a process may map its code on any */
     uint64_t cpu_incarnations;
     unsigned next_cpu;
     struct station **cpu_rings;

@@ -110,9 +110,11 @@ static int open_counter(const struct opening *opening, size_t index, int cpu, in
         planned->event.attr.precise_ip = --attr.precise_ip;
         fd = open_attr(request, &attr, cpu, group_fd);
     }
-    if (fd < 0)
-        return error_prefix(opening->error, perf_explain(opening->error, fd, &attr), "%s",
-                            planned->key);
+    if (fd < 0) {
+        perf_explain(opening->error, fd, &attr);
+        perf_suggest_software(opening->error, fd);
+        return error_prefix(opening->error, fd, "%s", planned->key);
+    }
 
     struct counter *counter = &station->counters[station->count++];
     *counter = (struct counter){
@@ -159,9 +161,10 @@ static int open_groups(const struct opening *opening) {
     const struct cpu_set *cpus = opening->request->cpus;
     const unsigned cpus_end = cpus ? cpu_set_end(cpus) : 0;
     const struct plan *plan = opening->plan;
+    const size_t start = opening->request->carrier_only ? plan->list.count : 0;
     int r = 0;
 
-    for (size_t first = 0, end = 0; r >= 0 && first < plan->count; first = end) {
+    for (size_t first = start, end = start; r >= 0 && first < plan->count; first = end) {
         while (end < plan->count && plan->events[end].event.leader == (int)first)
             end++;
         if (!cpus)

@@ -47,6 +47,7 @@ struct station_request {
     const struct cpu_set
         *cpus; /* each gets its own counters; NULL for one set that goes anywhere */
     bool on_exec;
+    bool carrier_only;                /* none of the client's events */
     size_t ring_bytes;                /* for a ring of its own, or else... */
     struct station *const *cpu_rings; /* ...it writes to these, by CPU, if it writes at all */
 };

@@ -103,7 +103,7 @@ static int explain_refusal(struct error *error, int code, const struct perf_even
     const uint64_t max_rate = perf_max_sample_rate();
 
     if (pmu_list_load(&pmus, PMU_DIRECTORY) == 0 && pmus.core_count == 0 && needs_core_pmu(attr))
-        return error_set(error, code, "this machine has no hardware counters");
+        return error_set(error, code, PERF_NO_HARDWARE);
     if (code == -ENOENT && attr->type == PERF_TYPE_SOFTWARE)
         return error_set(error, code,
                          "this kernel lacks the event, or the cgroup is gone or has no perf_event "
@@ -163,6 +163,17 @@ int perf_explain(struct error *error, int code, const struct perf_event_attr *at
     if (code == -ENOENT || code == -ENODEV || code == -EINVAL || code == -EOPNOTSUPP)
         return explain_refusal(error, code, attr);
     return error_set(error, code, "perf_event_open failed: %s", strerror(-code));
+}
+
+int perf_suggest_software(struct error *error, int code) {
+    const struct error cause = *error;
+
+    if (!strstr(cause.message, PERF_NO_HARDWARE))
+        return code;
+    return error_set(error, code,
+                     "%s; try a software event such as cpu-clock, or list the events with: "
+                     "perfwatchctl events",
+                     cause.message);
 }
 
 int perf_explain_mmap(struct error *error, int code) {

@@ -19,3 +19,9 @@ int perf_explain_mmap(struct error *error, int code);
 
 /* In samples a second. The kernel lowers it by itself, so ask before each open. */
 uint64_t perf_max_sample_rate(void);
+
+#define PERF_NO_HARDWARE "this machine has no hardware counters"
+
+/* Adds what to try to a message with PERF_NO_HARDWARE, for someone who chose the event. Returns
+ * `code`. */
+int perf_suggest_software(struct error *error, int code);

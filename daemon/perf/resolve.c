@@ -8,6 +8,7 @@
 #include "daemon/perf/generic.h"
 #include "daemon/perf/model.h"
 #include "daemon/perf/modifier.h"
+#include "daemon/perf/open.h"
 #include "daemon/perf/term.h"
 #include "daemon/perf/tracepoint.h"
 
@@ -275,7 +276,7 @@ static int explain_unknown_pmu(const struct lookup *lookup) {
     const struct pmu_list *pmus = lookup->pmus;
 
     if (pmus->core_count == 0 && strncasecmp(lookup->text, "cpu", 3) == 0)
-        return error_set(lookup->error, -EINVAL, "this machine has no hardware counters");
+        return error_set(lookup->error, -EINVAL, PERF_NO_HARDWARE);
     for (size_t i = 0; i < pmus->count; i++) {
         const char *name = pmus->pmus[i].name;
         /* As "cpu" is of cpu_core, and "uncore_imc" of uncore_imc_0. */

@@ -15,6 +15,7 @@ from harness import proc, wait_for
 from harness.capture import Capture
 from harness.health import heap_bytes, is_sanitized
 from harness.http import free_port, request
+from harness.waiting import TIMEOUT_SECONDS
 
 FAULTS = {"events": "page-faults:u", "period": 1}
 NOBODY = 65534
@@ -58,6 +59,7 @@ def test_only_root_may_capture_and_never_over_tcp(start_daemon, target):
         ({"events": "page-fualts", "all": True}, "bad_parameter", "page-faults"),
         ({"events": "cs", "all": True, "frequency": 25001}, "bad_parameter", "25000"),
         ({"events": "cpu-clock", "all": True, "period": 1}, "bad_parameter", "40000"),
+        ({**FAULTS, "all": True, "fields": "stack", "ring_size": "32K"}, "bad_parameter", "64K"),
         ({"events": "cs", "pid": 2**31 - 1}, "no_such_process", "no process"),
         ({"events": "cs", "cgroup_of": 2**31 - 1}, "no_such_process", "no process"),
         ({"events": "cs", "cgroup": "/perfwatch-absent"}, "no_such_cgroup", "perfwatch-absent"),
@@ -68,6 +70,38 @@ def test_only_root_may_capture_and_never_over_tcp(start_daemon, target):
 )
 def test_a_refusal_names_its_cause(daemon, keys, code, words):
     assert words in Capture(daemon, **keys).refusal(code)
+
+
+@pytest.mark.parametrize("event", ["cycles", "cpu/event=0x3c/"])
+def test_without_hardware_counters_it_says_what_to_try(daemon, event):
+    with Capture(daemon, events=event, all=True) as capture:
+        if capture.is_armed() or "no hardware" not in capture.ready["error"]["message"]:
+            pytest.skip("this machine has hardware counters")
+        assert "such as cpu-clock" in capture.ready["error"]["message"]
+    assert "such as cpu-clock" not in json.dumps(daemon.status())
+
+
+def test_a_tracepoint_is_the_same_with_debugfs_mounted(start_daemon, start_actor, needs):
+    needs("unshare")
+    script = 'mount -t debugfs none /sys/kernel/debug && exec "$@"'
+    wrapper = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    if subprocess.run([*wrapper, "test", "-d", "/sys/kernel/debug/tracing/events"]).returncode:
+        pytest.skip("cannot mount debugfs with tracing in it")
+    daemon = start_daemon(wrapper=wrapper)
+    actor = start_actor()
+    capture = Capture(daemon, events="sched:sched_switch", pid=actor.pid).armed()
+    actor.do("touch", 1)
+    assert capture.stop()[1]["counts"]["sched:sched_switch"] > 0
+    # libpfm4 would take a bare subsystem for one of its tracepoints.
+    assert "unknown event" in Capture(daemon, events="sched", all=True).refusal("bad_parameter")
+
+
+@pytest.mark.parametrize("target", [["--", "true"], ["--pid", "1"], ["--cgroup-of", "4194303"]])
+def test_a_pid_of_another_namespace_is_refused(client, needs, target):
+    needs("unshare")
+    command = ["unshare", "--pid", "--fork", *client.command("stat", "-e", "cs", *target)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+    assert result.returncode != 0 and "another PID namespace" in result.stderr
 
 
 def test_stopping_needs_a_running_capture(daemon):
@@ -91,7 +125,7 @@ def test_the_limits_hold_and_a_quiet_client_that_leaves_frees_its_place(start_da
     with ExitStack() as stack:
         assert "512 descriptors" in fill(stack, 8, events=",".join(["major-faults"] * 60))
     with ExitStack() as stack:
-        assert "512 MiB" in fill(stack, 8, events="major-faults", period=1, ring_size="64M")
+        assert "512 MiB" in fill(stack, 8, events="major-faults", fields="ip", ring_size="64M")
 
 
 def test_no_sample_of_200000_is_lost(daemon, start_actor):

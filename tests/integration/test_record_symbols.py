@@ -1,10 +1,13 @@
 """The names and whole call chains of perfwatchctl record, on a program without frame pointers."""
 
 import json
+import os
+import signal
 import subprocess
 
 import pytest
 
+from harness.capture import Capture
 from harness.programs import WORKLOADS
 
 SPLIT = str(WORKLOADS / "split")
@@ -39,11 +42,53 @@ def test_call_chains_reach_main(client, needs):
     )
 
     mapping = next(line for line in lines if line.get("path") == SPLIT)
-    bias = int(mapping["start"], 16) - mapping["offset"]
     table = subprocess.check_output(["nm", "-S", SPLIT], text=True).splitlines()
-    start, size = (int(word, 16) for row in table if row.endswith(" main") for word in row.split()[:2])
+    main = next(row for row in table if row.endswith(" main"))
+    start, size = (int(word, 16) for word in main.split()[:2])  # it is linked at a fixed address
     for sample in ours:
         assert sample["object"] == SPLIT and sample["callchain"][0] == sample["ip"]
-        assert int(sample["user_regs"]["sp"], 16) > bias
+        assert int(sample["user_regs"]["sp"], 16) > int(mapping["start"], 16)
         assert "[cut short]" not in sample["stack"]
-        assert 0 <= int(sample["callchain"][sample["stack"].index("main")], 16) - bias - start < size
+        assert 0 <= int(sample["callchain"][sample["stack"].index("main")], 16) - start < size
+
+
+def symbols_of(capture, pid=None):
+    samples = map(json.loads, capture.stop(may_have_ended=True)[0])
+    return [sample["symbol"] for sample in samples if pid in (None, sample["pid"])]
+
+
+def test_an_exec_on_a_cpu_that_is_not_sampled_is_seen(daemon, two_cpus):
+    sampled, other = two_cpus
+    steps = ["wait", "split", "0.1", "wait", "exec", SPLIT + "-twin", "wait", "split", "0.2"]
+    capture = Capture(daemon, events="cpu-clock:u", frequency=499, cpus=sampled).armed()
+    with subprocess.Popen([SPLIT, *steps], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as split:
+        for cpu in (sampled, other, sampled):
+            split.stdout.readline()
+            os.sched_setaffinity(split.pid, {cpu})
+            os.write(split.stdin.fileno(), b"\n")
+    assert {"heavy", "twin_heavy"} <= set(symbols_of(capture, split.pid))
+
+
+def test_a_child_that_is_picked_up_after_its_exec_has_its_own_names(start_daemon):
+    daemon = start_daemon()
+    twin = [SPLIT + "-twin", "wait", "split", "0.3", "wait"]
+    command = [SPLIT, "wait", "split", "0.1", "wait", "fork", "0", "exec", *twin]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as split:
+
+        def step():
+            os.write(split.stdin.fileno(), b"\n")
+            return int(split.stdout.readline())
+
+        split.stdout.readline()
+        keys = dict(events="cpu-clock:u", frequency=499, per_thread=True)
+        capture = Capture(daemon, pid=split.pid, **keys).armed()
+        step()
+        os.kill(daemon.pid, signal.SIGSTOP)
+        try:
+            child = step()
+        finally:
+            os.kill(daemon.pid, signal.SIGCONT)
+        step()
+        symbols = symbols_of(capture, child)
+        os.write(split.stdin.fileno(), b"\n")
+    assert "twin_heavy" in symbols and "heavy" not in symbols

@@ -1,5 +1,4 @@
 /* Two hierarchies that disagree, as on cgroup v1. Plain directories stand in for them. */
-#include <errno.h>
 #include <fcntl.h>
 
 #include "daemon/capture/cgroup-target.h"
@@ -15,12 +14,19 @@ static struct hierarchy make_hierarchy(const char *name, unsigned id) {
     return hierarchy;
 }
 
+static bool has_twin(const struct hierarchy *watched, const struct hierarchy *perf) {
+    CLEANUP(cgroup_target_deinit) struct cgroup_target target = {.fd = -1};
+    struct error error;
+
+    assert_int_equal(cgroup_target_init(&target, watched, perf, "/job", &error), 0);
+    assert_int_equal(target.stand_in, !target.tasks_file);
+    return target.stand_in;
+}
+
 static void test_another_hierarchy_must_hold_the_same_processes(void **state) {
     CLEANUP(hierarchy_deinit) struct hierarchy watched = make_hierarchy("watched", 9999);
     CLEANUP(hierarchy_deinit)
     struct hierarchy perf = make_hierarchy("perf", hierarchy_id_of("perf_event"));
-    CLEANUP(cgroup_target_deinit) struct cgroup_target target = {.fd = -1};
-    struct error error;
     char own[PATH_MAX];
 
     if (hierarchy_path_of(&perf, getpid(), own) < 0) {
@@ -29,16 +35,16 @@ static void test_another_hierarchy_must_hold_the_same_processes(void **state) {
     }
     snprintf(own, sizeof(own), "%d\n", getpid());
     add_file("watched/job", "cgroup.procs", own);
-    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), -EXDEV);
-    assert_non_null(strstr(error.message, "has no /job"));
+    assert_false(has_twin(&watched, &perf));
 
     add_file("perf/job", "cgroup.procs", "");
-    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), -EXDEV);
-    assert_non_null(strstr(error.message, "in only one"));
+    assert_false(has_twin(&watched, &perf));
 
     add_file("watched/job", "cgroup.procs", "");
-    assert_int_equal(cgroup_target_init(&target, &watched, &perf, "/job", &error), 0);
-    assert_true(target.stand_in);
+    assert_true(has_twin(&watched, &perf));
+
+    add_file("watched/job/child", "cgroup.procs", "");
+    assert_false(has_twin(&watched, &perf));
 }
 
 int main(void) {

@@ -25,6 +25,14 @@ def test_pressure_is_unknown_and_wait_is_still_explained(service, start_unit):
     assert any("pressure" in name for name in why["unavailable"]), why
 
 
+def test_a_service_is_captured_without_a_perf_event_cgroup(service, start_unit):
+    start_unit("job")
+    assert not Path("/sys/fs/cgroup/perf_event/system.slice/job.service").exists()
+    pid = show("MainPID", "job")
+    counts = ask("stat", "-e", "task-clock", "--cgroup-of", pid, "--duration", "1s")["counts"]
+    assert counts["task-clock"] == pytest.approx(1e9, rel=0.4)
+
+
 def test_the_perf_engine_counts_the_perf_event_tree(service, start_unit):
     service.config.write_text("engine = perf\n")
     output("systemctl", "restart", "perfwatchd")
