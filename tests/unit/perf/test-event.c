@@ -11,6 +11,7 @@
 #include "daemon/perf/catalog.h"
 #include "daemon/perf/event.h"
 #include "daemon/perf/generic.h"
+#include "daemon/perf/tracepoint.h"
 #include "tests/unit/unit.h"
 
 static char pmus[] = "/tmp/perfwatch-pmus-XXXXXX";
@@ -228,7 +229,11 @@ static void model_specific_names(void **state) {
     assert_int_equal(parse("INST_RETIRED:ANY_P:period=7000", 1)->attr.sample_period, 7000);
     assert_true(event_is_hardware(parse("INST_RETIRED:ANY_P", 1)));
     assert_refused("MEM_LOAD_RETIRED:L9_MISS", "perfwatchctl events MEM_LOAD_RETIRED");
-    assert_refused("MEM_LOAD_RETIRD:L3_MISS", "did you mean 'MEM_LOAD_RETIRED:L3_MISS'?");
+    /* Only who can read tracefs can tell that this is not a tracepoint. */
+    uint64_t id;
+    assert_refused("MEM_LOAD_RETIRD:L3_MISS", tracepoint_find("no", "such", &id) == -ENOENT
+                                                  ? "did you mean 'MEM_LOAD_RETIRED:L3_MISS'?"
+                                                  : "cannot look it up as a tracepoint");
 }
 
 static void mistakes_name_the_fix(void **state) {
