@@ -110,7 +110,10 @@ static char *read_line(char *line, int size, void *context) {
             parser->failed_line = parser->line;
             return NULL;
         }
-        line[length++] = (char)byte;
+        /* A line that was copied from a web page may have no-break spaces. */
+        const bool no_break = byte == 0xa0 && length > 0 && line[length - 1] == '\xc2';
+        length -= no_break;
+        line[length++] = (char)(no_break ? ' ' : byte);
     }
     line[length] = '\0';
     return length > 0 ? line : NULL;

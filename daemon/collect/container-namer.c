@@ -10,7 +10,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "daemon/symbols/errand.h"
+#include "daemon/host/errand.h"
 
 #define RETRY_FIRST_NS (NS_PER_SECOND / 2)
 /* A container can be renamed. */

@@ -1,6 +1,5 @@
 daemon_sources += files(
   'child.c',
-  'errand.c',
   'machine.c',
   'maps.c',
   'modules.c',

@@ -14,8 +14,8 @@
 #include "common/array.h"
 #include "common/cleanup.h"
 #include "common/clock.h"
+#include "daemon/host/errand.h"
 #include "daemon/host/file.h"
-#include "daemon/symbols/errand.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 

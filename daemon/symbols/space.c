@@ -12,7 +12,7 @@
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/text.h"
-#include "daemon/symbols/errand.h"
+#include "daemon/host/errand.h"
 #include "daemon/symbols/maps.h"
 
 #define LOAD_TIMEOUT_NS (3 * NS_PER_SECOND)

@@ -24,7 +24,7 @@ def test_a_file_is_read_as_people_type_it(start_daemon, tmp_path):
         "Sample-Hz=19\r\n"
         "\r\n"
         "[Daemon]\r\n"
-        "ENGINE   =   Perf  \r\n"
+        "ENGINE   =  \u00a0Perf  \r\n"
         "  events = minor-faults , major-faults\r\n"
         "; the last line has no end\r\n"
         f"\tsocket = {socket}"

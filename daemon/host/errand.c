@@ -1,4 +1,4 @@
-#include "daemon/symbols/errand.h"
+#include "daemon/host/errand.h"
 
 #include <errno.h>
 #include <fcntl.h>
