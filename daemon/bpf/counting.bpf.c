@@ -9,9 +9,13 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-static __always_inline struct slot *slot_at(const struct here *here, __u32 index) {
-    const __u32 key = here->cpu * SLOTS_PER_CPU + index;
+static __always_inline struct slot *slot_of(__u32 cpu, __u32 index) {
+    const __u32 key = cpu * SLOTS_PER_CPU + index;
     return bpf_map_lookup_elem(&slots, &key);
+}
+
+static __always_inline struct slot *slot_at(const struct here *here, __u32 index) {
+    return slot_of(here->cpu, index);
 }
 
 /* For any task pointer. The hook reads v2 directly instead, which needs no helper. */
@@ -37,6 +41,19 @@ static __always_inline struct task_usage read_usage(const struct task_struct *ta
     return (struct task_usage){task->se.sum_exec_runtime, task->min_flt, task->maj_flt};
 }
 
+/* The loops over counters are in global functions, which the verifier checks once. It would walk a
+ * static one again for each path that leads there, and take many seconds with a dozen counters. */
+__noinline int clear_slot(__u32 cpu, __u32 index) {
+    struct slot *slot = slot_of(cpu, index);
+
+    if (!slot)
+        return 0;
+    __builtin_memset(slot, 0, SLOT_SIZE(0));
+    for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++)
+        slot->counters[i] = (struct counter_reading){0};
+    return 0;
+}
+
 /* Sends a slot to the daemon and empties it. With the ring full it stays as it is. */
 static __noinline bool emit_slot(const struct here *here, __u32 index) {
     struct slot *slot = slot_at(here, index);
@@ -46,9 +63,7 @@ static __noinline bool emit_slot(const struct here *here, __u32 index) {
     if (bpf_perf_event_output(here->context, &rings, BPF_F_CURRENT_CPU, slot,
                               SLOT_SIZE(counter_count)) != 0)
         return false;
-    __builtin_memset(slot, 0, SLOT_SIZE(0));
-    for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++)
-        slot->counters[i] = (struct counter_reading){0};
+    clear_slot(here->cpu, index);
     return true;
 }
 
@@ -87,18 +102,18 @@ static __always_inline struct slot *running_slot(const struct here *here) {
 
 /* Charges the counters' advance to the running cgroup. They are dear to read, in a guest above all,
  * so this waits until the cgroup changes. */
-static __noinline void charge_counters(const struct here *here) {
-    struct slot *slot = slot_at(here, here->state->slot);
-    const bool running = here->state->cgroup_id != CGROUP_IDLE;
+__noinline int charge_counters(__u32 cpu) {
+    struct cpu_state *state = state_of(cpu);
+    struct slot *slot = state ? slot_of(cpu, state->slot) : NULL;
 
     if (!slot)
-        return;
+        return 0;
+    const bool running = state->cgroup_id != CGROUP_IDLE;
     for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++) {
-        struct counter_reading *last = &here->state->counters[i];
+        struct counter_reading *last = &state->counters[i];
         struct bpf_perf_event_value now;
 
-        if (bpf_perf_event_read_value(&counters, here->cpu * counter_count + i, &now,
-                                      sizeof(now)) != 0)
+        if (bpf_perf_event_read_value(&counters, cpu * counter_count + i, &now, sizeof(now)) != 0)
             continue;
         /* An event that was opened anew starts again from zero. */
         if (running && last->enabled_ns > 0 && now.enabled >= last->enabled_ns &&
@@ -109,13 +124,14 @@ static __noinline void charge_counters(const struct here *here) {
         }
         *last = (struct counter_reading){now.counter, now.enabled, now.running};
     }
+    return 0;
 }
 
 static __always_inline void enter_cgroup(const struct here *here, __u64 cgroup_id) {
     if (cgroup_id == here->state->cgroup_id)
         return;
     if (counter_count > 0)
-        charge_counters(here);
+        charge_counters(here->cpu);
     here->state->cgroup_id = cgroup_id;
     if (cgroup_id != CGROUP_IDLE)
         here->state->slot = find_slot(here, cgroup_id);
