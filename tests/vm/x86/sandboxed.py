@@ -59,8 +59,9 @@ class SandboxedDaemon(Daemon):
 
 
 def start(*flags: str, **options: Any) -> Daemon:
-    kind = SandboxedDaemon if options.keys() <= {"config"} else Daemon
-    return kind(*flags, **options)
+    if options.keys() <= {"config"}:
+        return SandboxedDaemon(*flags, **options)
+    return Daemon(*flags, **options)
 
 
 setattr(harness, "Daemon", start)
