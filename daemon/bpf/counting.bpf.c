@@ -188,37 +188,59 @@ static __always_inline void note_departure(__u32 pid, const struct task_usage *u
     }
 }
 
-/* Some kernels do not run the hook at every switch. This opens the slice of a task that was not
- * seen to arrive, from where its note says that it left off, or else from now. */
-static __noinline void adopt_slice(const struct here *here, const struct task_struct *task) {
-    struct cpu_state *state = here->state;
-    const __u32 pid = (__u32)BPF_CORE_READ(task, pid);
+/* Moves the slice's start back to where the task's note says that it left off, if the note is its
+ * own. Returns what it has waited since. */
+static __always_inline __u64 resume_from_note(struct cpu_state *state,
+                                              const struct task_struct *task) {
     const __u64 runs = BPF_CORE_READ(task, sched_info.pcount);
-    const __u64 wait_ns = BPF_CORE_READ(task, sched_info.run_delay);
-    const bool is_first_look = state->task == 0;
+    const __u64 lifetime_wait_ns = BPF_CORE_READ(task, sched_info.run_delay);
+    struct task_note *note = note_of(state->pid);
 
-    if (!is_first_look)
-        __sync_fetch_and_add(&missed_switches, 1);
-    state->task = (__u64)task;
-    state->pid = pid;
-    state->start = probe_usage(task);
-    enter_cgroup(here, pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE);
-
-    struct task_note *note = note_of(pid);
-    struct slot *slot = running_slot(here);
-    if (!note || !slot || is_first_look)
-        return;
+    if (!note)
+        return 0;
     if (runs == 1)
-        *note = (struct task_note){.owner = note_owner(pid, 0)};
-    if (note->owner != note_owner(pid, runs - 1) || note->wait_ns > wait_ns ||
+        *note = (struct task_note){.owner = note_owner(state->pid, 0)};
+    if (note->owner != note_owner(state->pid, runs - 1) || note->wait_ns > lifetime_wait_ns ||
         note->cpu_ns > state->start.cpu_ns)
-        return;
+        return 0;
+
+    const __u64 wait_ns = lifetime_wait_ns - note->wait_ns;
     state->start.cpu_ns = note->cpu_ns;
     state->start.minor_faults -= (__u32)(state->start.minor_faults - note->minor_faults);
     state->start.major_faults -= (__u32)(state->start.major_faults - note->major_faults);
-    slot->amounts[SLOT_WAIT_NS] += wait_ns - note->wait_ns;
-    note->owner = note_owner(pid, runs);
-    note->wait_ns = wait_ns;
+    note->owner = note_owner(state->pid, runs);
+    note->wait_ns = lifetime_wait_ns;
+    return wait_ns;
+}
+
+/* Some kernels do not run the hook at every switch. This opens the slice of a task that was not
+ * seen to arrive. The counters' advance cannot be split, so it goes to the cgroup that ran for
+ * longer. */
+static __noinline void adopt_slice(const struct here *here, const struct task_struct *task) {
+    struct cpu_state *state = here->state;
+    const bool is_first_look = state->task == 0;
+
+    state->task = (__u64)task;
+    state->pid = (__u32)BPF_CORE_READ(task, pid);
+    state->start = probe_usage(task);
+    const __u64 cgroup_id = state->pid != 0 ? probe_cgroup_id(task) : CGROUP_IDLE;
+    const __u64 cpu_ns = state->start.cpu_ns;
+    const __u64 wait_ns = is_first_look || state->pid == 0 ? 0 : resume_from_note(state, task);
+    const __u64 now_ns = BPF_CORE_READ(task, se.cfs_rq, rq, clock);
+    const __u64 slice_ns = cpu_ns - state->start.cpu_ns;
+
+    if (2 * slice_ns > now_ns - state->runs[state->newest_run % RUN_LOG_SIZE].start_ns) {
+        state->cgroup_id = cgroup_id;
+        state->slot = find_slot(here, cgroup_id);
+    }
+    enter_cgroup(here, cgroup_id);
+    log_run(state, cgroup_id, now_ns - slice_ns);
+
+    struct slot *slot = running_slot(here);
+    if (slot)
+        slot->amounts[SLOT_WAIT_NS] += wait_ns;
+    if (!is_first_look)
+        __sync_fetch_and_add(&missed_switches, 1);
 }
 
 /* Charges the current task up to now, and lets its slice go on in the cgroup that it is in now. */

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Cross-builds for arm64 and tests on Debian's kernel with QEMU's emulated PMU: the unit tests, the
+# Cross-builds for arm64 and tests on Debian's kernel with QEMU's emulated PMU: some unit tests, the
 # hardware counters, and unwinding. A skip among the integration tests is a failure.
 #
 #     sudo tools/vmtest arm64 [PYTEST_ARGUMENT]...
