@@ -5,8 +5,8 @@ has to wait for a tick.
 """
 
 import os
-import random
 import platform
+import random
 import shutil
 import signal
 import subprocess
