@@ -31,6 +31,9 @@ in_tree "$root" useradd --create-home --shell /bin/bash user
 echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
 echo 'APT::Get::Assume-Yes "true";' >"$root/etc/apt/apt.conf.d/yes"
 cp /etc/hosts "$root/etc"
+# systemctl cannot always tell a chroot. This makes it put off `start`, which the boot then does.
+echo SYSTEMD_OFFLINE=1 >"$root/etc/environment"
+echo 'Defaults env_keep += SYSTEMD_OFFLINE' >>"$root/etc/sudoers.d/user"
 git -c safe.directory='*' clone --quiet --bare "file://$PWD" "$root/srv/perfwatch.git"
 in_tree "$root" chown -R user /srv/perfwatch.git
 
@@ -45,7 +48,7 @@ as_user "perfwatchctl --version; sudo apt purge perfwatch; sudo userdel perfwatc
 commands=$(documented "From source")
 as_user "$commands"
 mv "$root/home/user/perfwatch/build-plain/tests/workloads" "$root/opt"
-rm -rf --one-file-system "$root/home/user"
+rm -rf --one-file-system "$root/home/user" "$root/etc/environment"
 
 make_disk "$root"
 boot "$root" "" sh -ec "systemctl start multi-user.target; systemctl is-active perfwatchd
