@@ -32,7 +32,7 @@ echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
 echo 'APT::Get::Assume-Yes "true";' >"$root/etc/apt/apt.conf.d/yes"
 cp /etc/hosts "$root/etc"
 # systemctl cannot always tell a chroot. This makes it put off `start`, which the boot then does.
-echo SYSTEMD_OFFLINE=1 >"$root/etc/environment"
+echo 'export SYSTEMD_OFFLINE=1' >>"$root/home/user/.profile"
 echo 'Defaults env_keep += SYSTEMD_OFFLINE' >>"$root/etc/sudoers.d/user"
 git -c safe.directory='*' clone --quiet --bare "file://$PWD" "$root/srv/perfwatch.git"
 in_tree "$root" chown -R user /srv/perfwatch.git
@@ -48,7 +48,7 @@ as_user "perfwatchctl --version; sudo apt purge perfwatch; sudo userdel perfwatc
 commands=$(documented "From source")
 as_user "$commands"
 mv "$root/home/user/perfwatch/build-plain/tests/workloads" "$root/opt"
-rm -rf --one-file-system "$root/home/user" "$root/etc/environment"
+rm -rf --one-file-system "$root/home/user"
 
 make_disk "$root"
 boot "$root" "" sh -ec "systemctl start multi-user.target; systemctl is-active perfwatchd

@@ -43,7 +43,8 @@ def test_the_perf_engine_counts_the_perf_event_tree(service, start_unit):
     cgroup.mkdir()
     (cgroup / "cgroup.procs").write_text(show("MainPID", "job"))
     service.next_seconds(1)
-    (row,) = ask("top", "--cgroup", "job", *service.next_seconds(2))["cgroups"]
-    assert row["metrics"]["cpu_seconds"] == pytest.approx(2, rel=0.3)
+    top = ask("top", "--cgroup", "job", *service.next_seconds(2))
+    used = top["cgroups"][0]["metrics"]["cpu_seconds"]
+    assert used == pytest.approx(top["to"] - top["from"], rel=0.3), top
     counts = ask("stat", "-e", "task-clock", "--cgroup", "job", "--duration", "1s")["counts"]
     assert counts["task-clock"] == pytest.approx(1e9, rel=0.4)

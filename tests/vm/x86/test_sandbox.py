@@ -72,6 +72,7 @@ def test_another_users_private_and_deleted_binary(service, start_unit, place):
     start_unit(unit, "User=nobody", "ProtectSystem=strict", command=[program, "split", 1000])
     shutil.rmtree(folder)
     output("systemctl", "restart", "perfwatchd")  # which now has only /proc to go by
+    service.next_seconds(3)
 
     wait_for(lambda: "main;split;heavy" in folded(unit), "whole stacks")
 
