@@ -14,15 +14,20 @@
 
 #define DEFAULT_SPAN_NS (5 * NS_PER_MINUTE)
 #define WAIT_SECONDS_MAX 600
-#define WAIT_POLL_NS (50 * NS_PER_MS)
+#define WAIT_POLL_NS (20 * NS_PER_MS)
+/* Stacks are named some time after their tick. A reply waits this long at most for the last ones.
+ */
+#define NAMING_WAIT_NS (3 * NS_PER_SECOND)
 
 struct profile {
     const struct api *api;
     const struct profile_format *format;
     uint64_t cgroup_serial;
     struct span wanted;
-    uint64_t limit;     /* of stacks */
-    struct event *wait; /* for a span that has yet to pass */
+    uint64_t limit;      /* of stacks */
+    uint64_t awaited_ns; /* how far profiles should reach before it begins */
+    uint64_t give_up_ns;
+    struct event *wait;
     struct stream *stream;
     bool begun;
     struct profile_reply reply;
@@ -84,9 +89,17 @@ static int begin(struct profile *profile, struct evbuffer *out) {
     return profile->format->begin ? profile->format->begin(reply, out) : 0;
 }
 
+static bool must_wait(const struct profile *profile) {
+    const uint64_t reach_ns = history_reach(profiles_history(profile->api->store->profiles)).to_ns;
+
+    return reach_ns < profile->awaited_ns &&
+           (reach_ns <= profile->wanted.from_ns ||
+            steady_now_ns(profile->api->clock) < profile->give_up_ns);
+}
+
 static int wait_for_span(const struct profile *profile) {
     const uint64_t now_ns = steady_now_ns(profile->api->clock);
-    const uint64_t to_ns = profile->wanted.to_ns;
+    const uint64_t to_ns = profile->awaited_ns;
     const struct timeval delay =
         ns_to_timeval(WAIT_POLL_NS + (to_ns > now_ns ? to_ns - now_ns : 0));
 
@@ -96,9 +109,8 @@ static int wait_for_span(const struct profile *profile) {
 static int produce(void *state, struct evbuffer *out) {
     struct profile *profile = state;
     struct profile_reply *reply = &profile->reply;
-    const struct history *history = profiles_history(profile->api->store->profiles);
 
-    if (profile->wait && history_reach(history).to_ns < profile->wanted.to_ns)
+    if (!profile->begun && must_wait(profile))
         return wait_for_span(profile);
     if (!profile->begun && begin(profile, out) < 0)
         return -ENOMEM;
@@ -127,9 +139,13 @@ static int parameter_when(struct request *request, struct profile *profile) {
 
     if (parameter_unsigned(request, "seconds", 1, WAIT_SECONDS_MAX, &seconds) < 0)
         return -EINVAL;
-    if (seconds == 0)
-        return parameter_span(request, profiles_history(request->api->store->profiles),
-                              DEFAULT_SPAN_NS, &profile->wanted);
+    if (seconds == 0) {
+        const struct store *store = request->api->store;
+        const int r = parameter_span(request, profiles_history(store->profiles), DEFAULT_SPAN_NS,
+                                     &profile->wanted);
+        profile->awaited_ns = MIN(profile->wanted.to_ns, store->tick_from_ns);
+        return r;
+    }
     if (parameter_get(request, "since") || parameter_get(request, "until"))
         return request_fail(request, API_BAD_PARAMETER,
                             "seconds asks for the future, since and until for the past; give one "
@@ -137,8 +153,8 @@ static int parameter_when(struct request *request, struct profile *profile) {
 
     const uint64_t from_ns = (request->now_ns / NS_PER_SECOND + 1) * NS_PER_SECOND;
     profile->wanted = (struct span){from_ns, from_ns + seconds * NS_PER_SECOND};
-    profile->wait = evtimer_new(request->api->base, on_waited, profile);
-    return profile->wait ? 0 : request_fail_oom(request);
+    profile->awaited_ns = profile->wanted.to_ns;
+    return 0;
 }
 
 static int serve(struct request *request) {
@@ -157,7 +173,7 @@ static int serve(struct request *request) {
     if (name && parse_choice(name, names, ARRAY_SIZE(names), &index, &request->error) < 0)
         return request_fail_parameter(request, "format");
     CLEANUP(profile_freep) struct profile *profile = calloc(1, sizeof(*profile));
-    if (!profile)
+    if (!profile || !(profile->wait = evtimer_new(request->api->base, on_waited, profile)))
         return request_fail_oom(request);
     profile->limit = UINT64_MAX;
     if (parameter_unsigned(request, "limit", 0, INT32_MAX, &profile->limit) < 0 ||
@@ -165,6 +181,7 @@ static int serve(struct request *request) {
         return -EINVAL;
 
     profile->api = request->api;
+    profile->give_up_ns = MAX(profile->awaited_ns, request->now_ns) + NAMING_WAIT_NS;
     profile->format = formats[index];
     profile->cgroup_serial = cgroup->serial;
     struct stream **stream = &profile->stream;

@@ -14,7 +14,7 @@ struct merge_input {
     uint64_t time_ns;
 };
 
-/* Consumes the records from before `until_ns`, a time already past, until `budget_bytes` is spent or
- * the callback says stop. Reorders `inputs`. Returns whether it left any of those records. */
+/* Consumes the records from before `until_ns`, a time already past, until `budget_bytes` is spent
+ * or the callback says stop. Reorders `inputs`. Returns whether it left any of those records. */
 bool rings_merge(struct merge_input *inputs, size_t count, uint64_t until_ns, size_t budget_bytes,
                  ring_record_fn callback, void *context);

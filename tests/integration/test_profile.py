@@ -321,3 +321,10 @@ def test_top_shows_the_hottest_functions(client, past):
 
     assert (name, program) == ("heavy", "split") and functions[1].startswith("light ")
     assert float(share) == pytest.approx(75, abs=7)
+
+
+def test_a_profile_right_after_the_start_reaches_the_last_tick(start_daemon):
+    daemon = start_daemon("--sample-hz", "999")
+    tick = daemon.last_tick()
+    assert daemon.get("/v1/profile").json()["to"] >= tick
+    assert daemon.client.run("profile", "--format", "folded").returncode == 0
