@@ -26,7 +26,3 @@ int error_prefix(struct error *error, int code, const char *format, ...) {
     va_end(arguments);
     return error_set(error, code, "%s: %s", context, error->message);
 }
-
-int error_set_oom(struct error *error) {
-    return error_set(error, -ENOMEM, "out of memory");
-}

@@ -3,6 +3,8 @@
  * it is escaped when it is set, so it is safe to print. */
 #pragma once
 
+#include <errno.h>
+
 struct error {
     char message[1024];
 };
@@ -14,4 +16,7 @@ __attribute__((format(printf, 3, 4))) int error_set(struct error *error, int cod
 __attribute__((format(printf, 3, 4))) int error_prefix(struct error *error, int code,
                                                        const char *format, ...);
 
-int error_set_oom(struct error *error);
+static inline int error_set_oom(struct error *error) {
+    error_set(error, -ENOMEM, "out of memory");
+    return -ENOMEM;
+}

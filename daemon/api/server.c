@@ -128,7 +128,7 @@ int server_new(struct server **ret, const struct api *api, struct connection_set
         api->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
     if (!listener)
         return -ENOMEM;
-    owned_fd = -1;
+    (void)MOVE_FD(owned_fd);
     evconnlistener_set_error_cb(listener, on_accept_error);
     if (!evhttp_bind_listener(server->http, listener)) {
         evconnlistener_free(listener);

@@ -90,7 +90,7 @@ static bool on_record(const struct perf_event_header *record, void *context) {
     union {
         struct slot slot;
         struct blame blame;
-    } copy;
+    } copy = {0};
 
     if (record->type != PERF_RECORD_SAMPLE || !engine->started)
         return true;

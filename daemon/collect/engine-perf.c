@@ -73,9 +73,13 @@ static int read_cpu_account(const struct perf_engine *engine, const struct cgrou
     return 0;
 }
 
-static void watched_free(const struct perf_engine *engine, struct watched *watched) {
+static void close_gauges(const struct perf_engine *engine, struct watched *watched) {
     for (unsigned cpu = 0; cpu < engine->site->cpu_count; cpu++)
         gauge_close(&watched->gauges[cpu]);
+}
+
+static void watched_free(const struct perf_engine *engine, struct watched *watched) {
+    close_gauges(engine, watched);
     free(watched);
 }
 
@@ -278,11 +282,9 @@ static void cpu_changed(struct engine *base, unsigned cpu) {
 }
 
 static void unwatch_all(struct perf_engine *engine) {
-    while (engine->watched) {
-        struct watched *watched = engine->watched;
-        HASH_DEL(engine->watched, watched);
-        watched_free(engine, watched);
-    }
+    for (struct watched *watched = engine->watched; watched; watched = watched->hh.next)
+        close_gauges(engine, watched);
+    HASH_RELEASE_ALL(engine->watched, free);
 }
 
 /* The next engine may need its descriptors. */

@@ -28,7 +28,7 @@ void quotas_free(struct quotas *quotas);
 const char *quotas_unavailable(const struct quotas *quotas);
 
 /* Suspects in one cgroup add up. */
-void quotas_suspect(struct quotas *quotas, const struct quota_suspect *suspect);
+void quotas_suspect(struct quotas *quotas, const struct quota_suspect *facts);
 
 /* Adds the suspects' throttled time to the open tick. */
 void quotas_collect(struct quotas *quotas);

@@ -15,7 +15,7 @@
 /* An exiting task runs on in its cgroup after the directory has gone. */
 #define GONE_KEEP_NS (30 * NS_PER_SECOND)
 #define GONE_MAX 32768
-#define IDS_MAX (4 * TREE_LIVING_MAX)
+#define IDS_MAX ((size_t)4 * TREE_LIVING_MAX)
 
 #define SCAN_INTERVAL_MIN_NS (5 * NS_PER_SECOND)
 #define SCAN_STEP_ENTRIES 4096
@@ -127,7 +127,7 @@ void tracker_add(struct tracker *tracker, uint64_t id, uint64_t parent_id, const
 }
 
 static void forget_gone(struct tracker *tracker, uint64_t now_ns) {
-    while (tracker->gone &&
+    while (tracker->gone && tracker->ids &&
            (tracker->gone_count > GONE_MAX || tracker->gone->gone_ns + GONE_KEEP_NS < now_ns)) {
         struct tracked *tracked = tracker->gone;
         DL_DELETE(tracker->gone, tracked);
@@ -202,7 +202,7 @@ static void scan_open_next(struct tracker *tracker) {
         return;
     scan->directory = fdopendir(fd);
     if (scan->directory)
-        fd = -1;
+        (void)MOVE_FD(fd);
     else
         scan_fail(tracker, errno);
 }

@@ -72,8 +72,9 @@ const void *intern_find(const struct intern_table *table, uint64_t serial, size_
 }
 
 void intern_forget(struct intern_table *table, uint64_t before_ns) {
-    while (table->by_use && (table->by_use->used_ns < before_ns ||
-                             table->memory_bytes > table->memory_limit_bytes)) {
+    while (
+        table->by_use && table->by_serial && table->by_content &&
+        (table->by_use->used_ns < before_ns || table->memory_bytes > table->memory_limit_bytes)) {
         struct intern_entry *entry = table->by_use;
         table->memory_bytes -= entry_memory_bytes(entry);
         DL_DELETE(table->by_use, entry);
