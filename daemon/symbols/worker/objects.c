@@ -146,8 +146,8 @@ static void adopt(struct objects *objects, struct object *object, struct image *
     if (objects->open_count >= OPEN_MAX_COUNT)
         close_file(objects, least_used(objects, true));
     object->binary = binary_new(image, machine_native());
-    object->not_elf = !object->binary;
-    if (!object->binary)
+    object->not_elf = !image || !object->binary;
+    if (object->not_elf)
         return;
     objects->open_count++;
     memcpy(object->build_id, image->build_id, sizeof(object->build_id));
