@@ -5,6 +5,7 @@
  * So CPU time comes from the kernel's own account where there is one, and cpu-clock serves on v1
  * and for the last moments of a removed cgroup. */
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/param.h>
 
@@ -253,6 +254,7 @@ static void collect(struct engine *base) {
         if (cgroup && cgroup->depth == 1)
             top_level_cpu_ns += cpu_ns;
         if (!tree_find_living(tree, watched->serial, watched->kernel_id)) {
+            assert(engine->watched);
             HASH_DEL(engine->watched, watched);
             watched_free(engine, watched);
         }

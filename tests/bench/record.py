@@ -1,9 +1,9 @@
 """What it costs to turn 200,000 samples into text.
 
 Both sample every page fault of one command, and write the event, time, PID, TID, CPU, address and
-symbol to a file. Each runs in a cgroup of its own, start-up of the client included, and the command moves
-itself out before it works. The daemon's always-on work during the run counts against it. perf is
-spared what the text does not need: build ids and BPF events.
+symbol to a file. Each runs in a cgroup of its own, start-up of the client included, and the
+command moves itself out before it works. The daemon's always-on work during the run counts against
+it. perf is spared what the text does not need: build ids and BPF events.
 """
 
 import statistics

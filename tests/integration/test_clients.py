@@ -131,6 +131,10 @@ def test_a_client_may_close_its_sending_side(daemon):
             assert read_to_end(client).endswith((b"}\n", b" 1\n")), route
 
 
+def get(target):
+    return b"GET %s HTTP/1.0\r\n\r\n" % target
+
+
 def post(body):
     return b"POST /v1/captures HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
 
@@ -142,9 +146,9 @@ def post(body):
         pytest.param(b"GET /v1/top HTTP/1.0\r\n" + b"A: b\r\n" * MIB, b"400", id="headers"),
         pytest.param(post(b" " * (8 * MIB)), b"413", id="body"),
         pytest.param(post(b"[" * 60_000), b"400", id="nesting"),
-        pytest.param(post(b'{"all":true,"events":"' + b"cs," * 20_000 + b'cs"}'), b"400", id="events"),
-        pytest.param(b"GET /v1/top?" + b"limit=1&" * 7000 + b"limit=1 HTTP/1.0\r\n\r\n", b"400", id="query"),
-        pytest.param(b"GET /v1/top?cgroup=" + b"a/" * 30_000 + b" HTTP/1.0\r\n\r\n", b"404", id="path"),
+        pytest.param(post(b'{"all":true,"events":"%scs"}' % (b"cs," * 20_000)), b"400", id="list"),
+        pytest.param(get(b"/v1/top?" + b"limit=1&" * 7000 + b"limit=1"), b"400", id="query"),
+        pytest.param(get(b"/v1/top?cgroup=" + b"a/" * 30_000), b"404", id="path"),
     ],
 )
 def test_past_a_bound_the_refusal_costs_little(daemon, oversized, status):

@@ -110,7 +110,8 @@ def without(*capabilities):
     "kill chown checkpoint_restore sys_resource".split(),
 )
 def test_each_capability_missing_in_turn(start_daemon, subtree, capability):
-    if capability == "sys_admin" and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    if capability == "sys_admin" and paranoid > 2:
         with pytest.raises(AssertionError, match="CAP_SYS_ADMIN"):
             start_daemon(wrapper=without(capability))
         return
@@ -180,7 +181,8 @@ def test_random_captures_among_overflow_storms(health):
 
     assert len(summaries) > 30 and all(each["type"] == "summary" for each in summaries)
     assert stormed["lost"] > 0
-    assert stormed["samples"] + stormed["lost"] == pytest.approx(stormed["counts"]["faults"], rel=0.001)
+    accounted = stormed["samples"] + stormed["lost"]
+    assert accounted == pytest.approx(stormed["counts"]["faults"], rel=0.001)
     health.check(kept_mib=16, may_lose=True)
 
 

@@ -29,7 +29,8 @@ def one_round(daemon, top, actor, chance):
     run(WORKLOADS / "churn", "cgroups", 20, top.directory)
     run(WORKLOADS / "churn", "processes", 20, shutil.which("true"))
     fields = chance.choice(["ip,cgroup", "symbol,time", "stack"])
-    with Capture(daemon, events="faults", pid=actor.pid, period=7, fields=fields).armed() as capture:
+    with Capture(daemon, events="faults", pid=actor.pid, period=7, fields=fields) as capture:
+        capture.armed()
         actor.do("touch", 1000, "spin", 0.05, "nap", 20)
         if chance.random() < 0.5:
             capture.stop()
@@ -56,12 +57,12 @@ def test_soak(start_daemon):
                 descriptors.append(proc.descriptors(daemon.pid))
         daemon.reload(CONFIG)
         health.check(kept_mib=32)
-        print(f"\n{number} rounds; {cpu_total(daemon, top)} s of CPU counted, {top.cpu_seconds()} true")
+        print(f"\n{number} rounds; {cpu_total(daemon, top)} s counted of {top.cpu_seconds()} s")
 
     def thirds(values):
         third = len(values) // 3
         return statistics.median(values[third:-third]), statistics.median(values[-third:])
 
     print(f"middle and last third: {thirds(memory)} MiB, {thirds(descriptors)} descriptors")
-    assert thirds(descriptors)[1] <= thirds(descriptors)[0] + 2  # the event of a reload, on two CPUs
+    assert thirds(descriptors)[1] <= thirds(descriptors)[0] + os.cpu_count()  # a reload's event
     assert is_sanitized(daemon.pid) or thirds(memory)[1] <= thirds(memory)[0] + 2

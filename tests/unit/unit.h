@@ -17,5 +17,5 @@ static inline uint64_t random_next(uint64_t *seed) {
 }
 
 static inline uint64_t random_below(uint64_t *seed, uint64_t bound) {
-    return random_next(seed) % bound;
+    return bound > 0 ? random_next(seed) % bound : 0;
 }

@@ -101,9 +101,11 @@ static void assert_walk(const struct file *file, const struct machine *machine,
     assert_non_null(binary);
     registers.values[machine->sp] = STACK;
     assert_int_equal(unwind(machine, registers, stack, size, visit, &walk), whole);
-    for (size_t i = 0; i < walk.count; i++)
-        assert_int_equal(walk.functions[i], expected[i]);
-    assert_int_equal(expected[walk.count], 0);
+
+    size_t count = 0;
+    for (; expected[count] != 0; count++)
+        assert_int_equal(walk.functions[count], expected[count]);
+    assert_int_equal(walk.count, count);
 }
 
 /* CALLER signs its return address, and keeps its frame record at the bottom of 32 bytes. */
