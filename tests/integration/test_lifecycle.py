@@ -13,6 +13,11 @@ from harness.prometheus import scrape
 CPU_TOTAL = "perfwatch_cgroup_cpu_seconds_total"
 
 
+def approx_of_removed(daemon, seconds):
+    """cpu.stat goes with its cgroup. The perf engine then has cpu-clock, which misses switching."""
+    return approx(seconds, rel=0.01 if daemon.engine == "bpf" else 0.05)
+
+
 def live_and_remove(daemon, cgroup, start_actor, seconds):
     """Returns the CPU time that the cgroup had used when it was removed."""
     daemon.wait_until_known(cgroup)
@@ -31,10 +36,10 @@ def test_a_removed_cgroup_keeps_its_name_and_totals(engine_daemon, subtree, star
     rows = engine_daemon.rows(subtree)
     assert (rows[gone.path]["name"], rows[gone.path]["removed"]) == ("gone.service", True)
     assert rows[subtree.path]["removed"] is False
-    samples = scrape(engine_daemon)
+    samples, expected = scrape(engine_daemon), approx_of_removed(engine_daemon, used)
     for cgroup in (gone, subtree):
-        assert engine_daemon.metrics(cgroup)["cpu_seconds"] == approx(used, rel=0.01)
-        assert samples[CPU_TOTAL, cgroup.path] == approx(used, rel=0.01)
+        assert engine_daemon.metrics(cgroup)["cpu_seconds"] == expected
+        assert samples[CPU_TOTAL, cgroup.path] == expected
     assert engine_daemon.status()["removed_cgroups"] >= 1
 
 
@@ -43,12 +48,12 @@ def test_a_path_made_again_carries_on(engine_daemon, subtree, start_actor):
     first = live_and_remove(engine_daemon, again, start_actor, 0.2)
     again.create()
     engine_daemon.settle()
-    assert scrape(engine_daemon)[CPU_TOTAL, again.path] == approx(first, rel=0.01)
+    assert scrape(engine_daemon)[CPU_TOTAL, again.path] == approx_of_removed(engine_daemon, first)
 
     start_actor(again).do("spin", 0.1)
     engine_daemon.settle()
 
-    both = approx(first + again.cpu_seconds(), rel=0.01)
+    both = approx_of_removed(engine_daemon, first + again.cpu_seconds())
     row = engine_daemon.rows(subtree)[again.path]
     assert row["removed"] is False
     assert row["metrics"]["cpu_seconds"] == both
