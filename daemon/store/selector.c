@@ -184,7 +184,7 @@ static int refuse_several(const struct matches *matches, const char *text, struc
 }
 
 static int refuse_unknown(const struct tree *tree, const char *wanted, struct error *error) {
-    /* Edit distances are dear, so a large tree is searched in part. */
+    /* Edit distances are dear, so they are for the living, and in a large tree for a part. */
     size_t budget = 5000;
     struct suggestion suggestion = {.typed = path_tail(wanted, 1)};
     const struct cgroup *nearest = NULL;
@@ -194,7 +194,7 @@ static int refuse_unknown(const struct tree *tree, const char *wanted, struct er
         const char *name = short_name(cgroup);
         if (!containing && strcasestr(name, suggestion.typed))
             containing = cgroup;
-        if (budget == 0)
+        if (budget == 0 || cgroup->removed_ns > 0)
             continue;
         budget--;
 

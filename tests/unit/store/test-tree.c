@@ -61,6 +61,10 @@ static void removed_cgroups_are_bounded_and_their_parent_keeps_their_share(void 
     next_second(store);
     assert_int_equal(store->tree.removed_count, TREE_REMOVED_MAX);
 
+    struct error error;
+    make_cgroup(store, NULL, "latest");
+    assert_non_null(strstr(select_path(store, "lastest", -ENOENT, &error), "nearest is /latest"));
+
     for (int second = 1; second < 300; second++)
         next_second(store);
     assert_int_equal(store->tree.removed_count, TREE_REMOVED_MAX);
