@@ -103,7 +103,13 @@ int main(int argc, char **argv) {
         collector_new(&collector, base, store, symbolizer, &clock, &config.collect,
                       (struct collector_hooks){.on_tick = on_tick}, &error) < 0)
         errx(EXIT_FAILURE, "%s", error.message);
-    api = (struct api){.base = base, .store = store, .collector = collector, .clock = &clock};
+    api = (struct api){
+        .base = base,
+        .store = store,
+        .collector = collector,
+        .clock = &clock,
+        .exported = &config.exported,
+    };
     connection_set_init(&connections, base);
     const int fd = listener_open_local(argv[1], &error);
     if (fd < 0 || server_new(&server, &api, &connections, SERVER_LOCAL, fd) < 0)
