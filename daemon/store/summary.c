@@ -4,10 +4,13 @@
 
 #include "common/array.h"
 
+#define RECENT_PROCESSES 8
+
 struct member {
     uint64_t serial;
     bool listed;
     union tally *tally;
+    size_t recent[RECENT_PROCESSES]; /* by serial: where in the list its cell may be */
 };
 
 struct summing {
@@ -21,6 +24,22 @@ static int compare_members(const void *a, const void *b) {
     return COMPARE(((const struct member *)a)->serial, ((const struct member *)b)->serial);
 }
 
+/* The same few processes come in frame after frame, and sorting them all would take most of the
+ * time. */
+static int add_samples(struct cell_list *list, struct member *member, uint64_t serial,
+                       uint64_t samples) {
+    size_t *index = &member->recent[serial % RECENT_PROCESSES];
+
+    if (*index < list->count && list->cells[*index].row == member->serial &&
+        list->cells[*index].column == serial) {
+        list->cells[*index].value += samples;
+        return 0;
+    }
+    const int r = cell_list_add(list, member->serial, serial, samples);
+    *index = list->count - 1;
+    return r;
+}
+
 static void sum_row(struct summing *summing, struct member *member, struct frame_reader *reader) {
     struct summary *summary = summing->summary;
     const struct cell *cell = &reader->cell;
@@ -32,8 +51,8 @@ static void sum_row(struct summing *summing, struct member *member, struct frame
     while (frame_next_cell(reader) && COLUMN_FAMILY(cell->column) <= FAMILY_PROCESS) {
         if (COLUMN_FAMILY(cell->column) == FAMILY_PROCESS) {
             summary->samples += cell->value;
-            summing->out_of_memory |= cell_list_add(&summary->processes, cell->row,
-                                                    COLUMN_MEMBER(cell->column), cell->value) < 0;
+            summing->out_of_memory |= add_samples(&summary->processes, member,
+                                                  COLUMN_MEMBER(cell->column), cell->value) < 0;
         } else if (member->tally) {
             member->tally->columns[cell->column] += cell->value;
         }

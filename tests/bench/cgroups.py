@@ -27,12 +27,15 @@ MEMORY_TARGET = 32 * MIB
 @dataclass(frozen=True)
 class Usage:
     cpu_ms_per_second: float
-    peak_rss_bytes: int
+    peak_rss_bytes: int  # with its children
+    own_rss_bytes: int
     descriptors: int
+    child_descriptors: int  # the symbol worker holds the binaries that it sees running
 
     def row(self, label: str) -> list[str]:
         cpu, rss = f"{self.cpu_ms_per_second:.2f}", f"{self.peak_rss_bytes / MIB:.1f}"
-        return [label, cpu, rss, f"{self.descriptors:,}"]
+        own = f"{self.own_rss_bytes / MIB:.1f}"
+        return [label, cpu, rss, own, f"{self.descriptors:,}", str(self.child_descriptors)]
 
 
 def observe(pid: int, meter: Cgroup, seconds: float) -> Usage:
@@ -49,7 +52,9 @@ def observe(pid: int, meter: Cgroup, seconds: float) -> Usage:
     return Usage(
         1000 * used / elapsed,
         sum(map(proc.peak_rss_bytes, family)),
-        sum(map(proc.descriptors, family)),
+        proc.peak_rss_bytes(pid),
+        proc.descriptors(pid),
+        sum(map(proc.descriptors, family[1:])),
     )
 
 
@@ -86,7 +91,7 @@ def compare(seconds: float) -> list[Target]:
     perf = min(perf_runs, key=lambda usage: usage.cpu_ms_per_second)
 
     print_table(
-        ["", "CPU ms a second", "peak RSS MiB", "descriptors"],
+        ["", "CPU ms a second", "peak RSS MiB", "its own", "descriptors", "of children"],
         perf.row(f"perf stat, {CGROUPS:,} cgroups"),
         ours.row(f"perfwatch, {CGROUPS:,} cgroups"),
         bare.row("perfwatch, none"),
@@ -94,7 +99,7 @@ def compare(seconds: float) -> list[Target]:
     return [
         fraction_of_peer("CPU against perf's", ours.cpu_ms_per_second, perf.cpu_ms_per_second, 50),
         Target(
-            "peak RSS",
+            "peak RSS, worker included",
             f"{ours.peak_rss_bytes / MIB:.1f} MiB",
             f"at most {MEMORY_TARGET // MIB} MiB",
             ours.peak_rss_bytes <= MEMORY_TARGET,

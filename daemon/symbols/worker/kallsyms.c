@@ -27,7 +27,7 @@ struct reader {
     size_t capacity;
     size_t names_size;
     size_t names_capacity;
-    bool unsorted;
+    size_t sorted_count; /* the kernel's own symbols come first, and in order */
 };
 
 void kallsyms_deinit(struct kallsyms *kallsyms) {
@@ -55,8 +55,9 @@ static void add_line(struct reader *reader, char *line) {
         ARRAY_RESERVE(kallsyms->symbols, reader->capacity, kallsyms->count + 1) < 0 ||
         ARRAY_RESERVE(kallsyms->names, reader->names_capacity, reader->names_size + length + 1) < 0)
         return;
-    reader->unsorted |=
-        kallsyms->count > 0 && kallsyms->symbols[kallsyms->count - 1].address > address;
+    if (reader->sorted_count == kallsyms->count &&
+        (kallsyms->count == 0 || kallsyms->symbols[kallsyms->count - 1].address <= address))
+        reader->sorted_count++;
     kallsyms->symbols[kallsyms->count++] = (struct kernel_symbol){
         address, (uint32_t)reader->names_size, strcmp(name + length, "\t[bpf]") == 0};
     *(char *)mempcpy(kallsyms->names + reader->names_size, name, length) = '\0';
@@ -66,6 +67,18 @@ static void add_line(struct reader *reader, char *line) {
 static int compare_symbols(const void *left, const void *right) {
     const struct kernel_symbol *a = left, *b = right;
     return a->address != b->address ? COMPARE(a->address, b->address) : COMPARE(a->name, b->name);
+}
+
+/* Sorts from the first symbol that is out of place, which spares most of the time and memory. */
+static void sort_rest(struct kallsyms *kallsyms, size_t sorted_count) {
+    struct kernel_symbol *symbols = kallsyms->symbols;
+    size_t first = sorted_count;
+
+    for (size_t i = sorted_count; i < kallsyms->count; i++)
+        while (first > 0 && symbols[first - 1].address > symbols[i].address)
+            first--;
+    if (first < kallsyms->count)
+        array_sort(symbols + first, kallsyms->count - first, sizeof(*symbols), compare_symbols);
 }
 
 void kallsyms_read(struct kallsyms *kallsyms, int fd) {
@@ -84,8 +97,7 @@ void kallsyms_read(struct kallsyms *kallsyms, int fd) {
         }
         memmove(buffer, line, size);
     }
-    if (reader.unsorted)
-        array_sort(kallsyms->symbols, kallsyms->count, sizeof(*kallsyms->symbols), compare_symbols);
+    sort_rest(kallsyms, reader.sorted_count);
 }
 
 static bool in_text(const struct kallsyms *kallsyms, uint64_t address) {
