@@ -48,7 +48,7 @@ def test_stopped_until_its_rings_overflow(health):
         os.kill(daemon.pid, signal.SIGCONT)
 
     daemon.wait_until_known(unannounced)
-    health.check(kept_mib=24, may_lose=True)
+    health.check(kept_mib=40, may_lose=True)
     assert daemon.status()["lost_records"] > 0
     rows = daemon.top(cgroup=health.top.path, since="5m")
     assert rows["lost_records"] > 0

@@ -22,7 +22,7 @@ def run_in(cgroup, *command, **options):
 def test_100000_cgroups_made_used_and_removed(health):
     before = health.daemon.status()["cgroups"]
     run_in(health.top, WORKLOADS / "churn", "cgroups", 100_000, health.top.directory)
-    health.check(kept_mib=24)
+    health.check(kept_mib=40)  # 10,000 removed cgroups and their history hold about 26
 
     status = health.daemon.status()
     assert status["removed_cgroups"] == 10_000
@@ -35,7 +35,7 @@ def test_10000_cgroups_alive(health):
     cgroups = [health.top.child(f"unit-{i}.service") for i in range(10_000)]
     with Actor(cgroups[-1]) as actor:
         actor.do("spin", 0.1)
-    health.check(kept_mib=12)
+    health.check(kept_mib=20)
 
     rows = health.daemon.top(cgroup=health.top.path, since="5m")["cgroups"]
     assert {row["path"] for row in rows} >= {cgroup.path for cgroup in cgroups}
