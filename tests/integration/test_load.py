@@ -24,6 +24,7 @@ def test_100000_cgroups_made_used_and_removed(health):
     run_in(health.top, WORKLOADS / "churn", "cgroups", 100_000, health.top.directory)
     health.check(kept_mib=40)  # 10,000 removed cgroups and their history hold about 26
 
+    health.daemon.settle()  # the bound is applied at the tick
     status = health.daemon.status()
     assert status["removed_cgroups"] == 10_000
     assert status["cgroups"] < before + 2_000
