@@ -77,7 +77,6 @@ static int print_reply(FILE *out, const json_object *reply, size_t format) {
 }
 
 static int run_history(const struct options *options, struct error *error) {
-    CLEANUP(request_deinit) struct request request = {0};
     CLEANUP(json_object_putp) json_object *reply = NULL;
     CLEANUP(page_deinit) struct page page = {0};
     size_t format;
@@ -88,9 +87,7 @@ static int run_history(const struct options *options, struct error *error) {
     if (format == FORMAT_JSON)
         return request_print_json(options, ROUTE, error);
 
-    r = request_init(&request, options, ROUTE, error);
-    if (r == 0)
-        r = request_fetch_json(&request, &reply, error);
+    r = request_get_json(options, ROUTE, &reply, error);
     if (r == 0)
         r = page_init(&page, error);
     if (r < 0)

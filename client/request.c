@@ -253,13 +253,18 @@ int request_print_reply(json_object *reply, struct error *error) {
     return r < 0 ? r : output_write("\n", 1, error);
 }
 
-int request_print_json(const struct options *options, const char *route, struct error *error) {
+int request_get_json(const struct options *options, const char *route, json_object **ret,
+                     struct error *error) {
     CLEANUP(request_deinit) struct request request = {0};
+
+    const int r = request_init(&request, options, route, error);
+    return r < 0 ? r : request_fetch_json(&request, ret, error);
+}
+
+int request_print_json(const struct options *options, const char *route, struct error *error) {
     CLEANUP(json_object_putp) json_object *reply = NULL;
 
     /* Parsed first, so that a script never gets half a reply. json-c keeps each number's digits. */
-    int r = request_init(&request, options, route, error);
-    if (r == 0)
-        r = request_fetch_json(&request, &reply, error);
+    const int r = request_get_json(options, route, &reply, error);
     return r < 0 ? r : request_print_reply(reply, error);
 }

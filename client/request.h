@@ -44,5 +44,9 @@ int request_fetch_json(const struct request *request, json_object **ret, struct 
 /* Prints a reply on one line. */
 int request_print_reply(json_object *reply, struct error *error);
 
+/* A plain GET: asks `route` with the parameters that the flags give. The caller owns the reply. */
+int request_get_json(const struct options *options, const char *route, json_object **ret,
+                     struct error *error);
+
 /* All of --json for a plain GET: asks `route`, and prints the reply on one line. */
 int request_print_json(const struct options *options, const char *route, struct error *error);

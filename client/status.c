@@ -151,16 +151,13 @@ static void print_cost(const struct report *report, const json_object *status) {
 }
 
 static int run_status(const struct options *options, struct error *error) {
-    CLEANUP(request_deinit) struct request request = {0};
     CLEANUP(json_object_putp) json_object *status = NULL;
     CLEANUP(page_deinit) struct page page = {0};
 
     if (options_get(options, &flag_json))
         return request_print_json(options, ROUTE, error);
 
-    int r = request_init(&request, options, ROUTE, error);
-    if (r == 0)
-        r = request_fetch_json(&request, &status, error);
+    int r = request_get_json(options, ROUTE, &status, error);
     if (r == 0)
         r = page_init(&page, error);
     if (r < 0)

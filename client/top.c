@@ -58,7 +58,6 @@ static int run_live(const struct options *options, struct error *error) {
 }
 
 static int run_once(const struct options *options, struct error *error) {
-    CLEANUP(request_deinit) struct request request = {0};
     CLEANUP(json_object_putp) json_object *reply = NULL;
     CLEANUP(page_deinit) struct page page = {0};
     const struct top_view view = {
@@ -67,9 +66,7 @@ static int run_once(const struct options *options, struct error *error) {
         .sort = options_get(options, &flag_sort),
     };
 
-    int r = request_init(&request, options, ROUTE, error);
-    if (r == 0)
-        r = request_fetch_json(&request, &reply, error);
+    int r = request_get_json(options, ROUTE, &reply, error);
     if (r == 0)
         r = page_init(&page, error);
     if (r == 0)

@@ -9,7 +9,6 @@
 #define ROUTE "/v1/why"
 
 static int run_why(const struct options *options, struct error *error) {
-    CLEANUP(request_deinit) struct request request = {0};
     CLEANUP(json_object_putp) json_object *reply = NULL;
     CLEANUP(page_deinit) struct page page = {0};
 
@@ -20,9 +19,7 @@ static int run_why(const struct options *options, struct error *error) {
     if (options_get(options, &flag_json))
         return request_print_json(options, ROUTE, error);
 
-    int r = request_init(&request, options, ROUTE, error);
-    if (r == 0)
-        r = request_fetch_json(&request, &reply, error);
+    int r = request_get_json(options, ROUTE, &reply, error);
     if (r == 0)
         r = page_init(&page, error);
     if (r < 0)

@@ -68,17 +68,10 @@ static int read_report_flags(const struct options *options, int fd, struct repor
     return r;
 }
 
-static int fetch(const struct options *options, json_object **ret, struct error *error) {
-    CLEANUP(request_deinit) struct request request = {0};
-
-    const int r = request_init(&request, options, PROFILE_ROUTE, error);
-    return r < 0 ? r : request_fetch_json(&request, ret, error);
-}
-
 static int compose_json(const struct options *options, struct page *page, struct error *error) {
     CLEANUP(json_object_putp) json_object *reply = NULL;
 
-    const int r = fetch(options, &reply, error);
+    const int r = request_get_json(options, PROFILE_ROUTE, &reply, error);
     if (r < 0)
         return r;
     const char *text = json_text(reply);
@@ -93,7 +86,7 @@ static int compose_view(const struct options *options, const struct report *repo
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct profile_span span;
 
-    int r = fetch(options, &current, error);
+    int r = request_get_json(options, PROFILE_ROUTE, &current, error);
     if (r == 0)
         r = profile_span_read(&span, current, error);
     if (r == 0 && options_get(options, &flag_baseline))
