@@ -44,8 +44,8 @@ static void on_answer(void *context, const void *bytes, const struct stack *stac
 /* Without a sample, it only keeps the record's place in the order. */
 static bool submit(struct namer *namer, struct note *note, const struct perf_event_header *record,
                    const struct sample *sample) {
-    const struct symbolizer_callback callback = {on_answer, namer, note,
-                                                 note_size(note->delta_count, record)};
+    const struct symbolizer_callback callback = {
+        on_answer, namer, note, note_size(note->delta_count, record), .can_wait = false};
 
     memcpy(note->words + note->delta_count, record, record->size);
     namer->waiting_bytes += callback.note_size;

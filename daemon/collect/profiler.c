@@ -19,7 +19,8 @@ void profiler_add(const struct site *site, struct process_table *processes,
                   const struct sample *sample, const struct cgroup *cgroup,
                   const char comm[COMM_SIZE]) {
     struct sample_note note = {.cgroup_serial = cgroup->serial};
-    const struct symbolizer_callback callback = {on_stack, site->store, &note, sizeof(note)};
+    const struct symbolizer_callback callback = {on_stack, site->store, &note, sizeof(note),
+                                                 .can_wait = true};
 
     memcpy(note.comm, comm, sizeof(note.comm));
     if (symbolizer_submit(site->symbolizer, processes, sample, &callback) < 0)
@@ -34,7 +35,8 @@ static void on_mark(void *context, const void *note, const struct stack *stack) 
 }
 
 void profiler_close_step(const struct site *site, uint64_t to_ns) {
-    const struct symbolizer_callback callback = {on_mark, site->store, &to_ns, sizeof(to_ns)};
+    const struct symbolizer_callback callback = {on_mark, site->store, &to_ns, sizeof(to_ns),
+                                                 .can_wait = true};
 
     /* Without memory, the step runs on to the next tick. */
     symbolizer_mark(site->symbolizer, &callback);

@@ -43,7 +43,7 @@ static int make_at_hand(int *fd) {
 }
 
 /* /proc/self/exe is this very version, even after an upgrade has replaced the file. */
-static int spawn(pid_t *ret, int queries_fd, int files_fd, int at_hand_fd) {
+static int spawn(pid_t *ret, int queries_fd, int files_fd, int at_hand_fd, int stash_fd) {
     char name[] = WORKER_NAME;
     char *const arguments[] = {name, NULL};
     posix_spawn_file_actions_t actions;
@@ -53,6 +53,7 @@ static int spawn(pid_t *ret, int queries_fd, int files_fd, int at_hand_fd) {
     if (posix_spawn_file_actions_adddup2(&actions, queries_fd, WORKER_FD_QUERIES) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, files_fd, WORKER_FD_FILES) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, at_hand_fd, WORKER_FD_AT_HAND) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, stash_fd, WORKER_FD_STASH) == 0 &&
         posix_spawn_file_actions_addclosefrom_np(&actions, WORKER_FD_END) == 0)
         r = posix_spawn(ret, "/proc/self/exe", &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -66,12 +67,15 @@ static pid_t *find_unreaped(struct child *child, pid_t pid) {
     return NULL;
 }
 
-int child_start(struct child *child) {
+int child_start(struct child *child, int stash_fd) {
     CLEANUP(closep) int queries_fd = -1;
     CLEANUP(closep) int files_fd = -1;
     CLEANUP(closep) int their_queries_fd = -1;
     CLEANUP(closep) int their_files_fd = -1;
     CLEANUP(closep) int at_hand_fd = -1;
+    CLEANUP(closep) int their_stash_fd = fcntl(stash_fd, F_DUPFD_CLOEXEC, WORKER_FD_END);
+    if (their_stash_fd < 0)
+        return -errno;
 
     child_reap(child);
     int r = find_unreaped(child, 0) ? 0 : -EAGAIN;
@@ -89,7 +93,7 @@ int child_start(struct child *child) {
     if (at_hand == MAP_FAILED)
         return -errno;
     pid_t pid = 0;
-    r = spawn(&pid, their_queries_fd, their_files_fd, at_hand_fd);
+    r = spawn(&pid, their_queries_fd, their_files_fd, at_hand_fd, their_stash_fd);
     if (r < 0) {
         munmap(at_hand, sizeof(struct at_hand));
         return r;

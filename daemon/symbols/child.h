@@ -26,7 +26,7 @@ struct child {
 };
 
 /* Returns 0 or -errno. The descriptors do not block. */
-int child_start(struct child *child);
+int child_start(struct child *child, int stash_fd);
 
 /* Kills it without waiting. Returns whether it was reading a file, which is now suspect. */
 bool child_kill(struct child *child);

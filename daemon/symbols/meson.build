@@ -6,6 +6,7 @@ daemon_sources += files(
   'opener.c',
   'processes.c',
   'space.c',
+  'stash.c',
   'symbolizer.c',
   'ticket.c',
   'worker/binary.c',

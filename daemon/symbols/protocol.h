@@ -7,6 +7,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "daemon/store/stack.h"
 #include "daemon/symbols/machine.h"
@@ -18,11 +19,13 @@ enum {
     WORKER_FD_QUERIES = 3, /* a stream: queries in, answers out */
     WORKER_FD_FILES,       /* packets: file requests out, file replies in */
     WORKER_FD_AT_HAND,     /* memory that holds a `struct at_hand` */
+    WORKER_FD_STASH,       /* memory that holds the stacks */
     WORKER_FD_END,
 };
 
 #define MAPPINGS_MAX 2048
 #define QUERY_STACK_MAX 65536
+#define STASH_BYTES ((size_t)32 << 20)
 #define BUILD_ID_TEXT_SIZE 65
 
 enum mapping_kind { MAPPING_FILE, MAPPING_VDSO, MAPPING_ANONYMOUS };
@@ -37,7 +40,7 @@ struct mapping {
     uint64_t kind;
 };
 
-/* Followed by the kernel addresses, the user addresses, the stack and the mappings, sorted. */
+/* Followed by the kernel addresses, the user addresses and the mappings, sorted. */
 struct query {
     uint64_t serial;
     uint64_t time_ns;
@@ -45,20 +48,21 @@ struct query {
     uint64_t kernel_changed_ns; /* when a module or BPF program last came or went */
     uint32_t kernel_count;
     uint32_t user_count;
-    uint32_t stack_size; /* a multiple of 8 */
+    uint64_t stack_offset; /* in the stash */
+    uint32_t stack_size;
     uint32_t mapping_count;
-    uint32_t has_registers; /* then there are no user addresses */
+    uint32_t has_registers; /* then there is a stack, and no user address */
     uint32_t cut_short;     /* the addresses are known not to be all */
     struct registers registers;
 };
 
 static inline size_t query_size(const struct query *query) {
     return sizeof(*query) + sizeof(uint64_t) * ((size_t)query->kernel_count + query->user_count) +
-           query->stack_size + sizeof(struct mapping) * query->mapping_count;
+           sizeof(struct mapping) * query->mapping_count;
 }
 
-#define QUERY_SIZE_MAX                                                              \
-    (sizeof(struct query) + sizeof(uint64_t) * STACK_FRAMES_MAX + QUERY_STACK_MAX + \
+#define QUERY_SIZE_MAX                                            \
+    (sizeof(struct query) + sizeof(uint64_t) * STACK_FRAMES_MAX + \
      sizeof(struct mapping) * MAPPINGS_MAX)
 
 /* Where a frame is, if not in the mapping of that index. */

@@ -161,6 +161,7 @@ static int add(struct space *space, const struct sideband_mmap *mmap, uint64_t t
         if (above && above->mapping.kind == MAPPING_ANONYMOUS)
             mapping->end = above->mapping.end;
     }
+    space->grew_ns = time_ns;
     const int r = insert(space, &region);
     file_unref(space->pool, region.file);
     return r;

@@ -50,6 +50,7 @@ struct space {
     uint32_t pid; /* whose /proc entry describes it, until it is known */
     uint32_t tid;
     uint64_t retry_ns; /* once failed: when another try is worth it */
+    uint64_t grew_ns;  /* when it last got a mapping */
     struct bufferevent *loader;
     struct region *regions; /* sorted, and at most MAPPINGS_MAX */
     size_t count;

@@ -14,9 +14,12 @@
 #include "daemon/symbols/opener.h"
 #include "daemon/symbols/ticket.h"
 
-/* Past the first bound a sample leaves its user stack behind. Past the second the oldest go. */
-#define QUEUE_UNWIND_BYTES_MAX ((size_t)32 << 20)
-#define QUEUE_BYTES_MAX ((size_t)40 << 20)
+/* With the stacks in the stash. Past it the oldest go. */
+#define QUEUE_BYTES_MAX (STASH_BYTES + ((size_t)8 << 20))
+/* How much may wait for a mark. */
+#define HELD_BYTES_MAX ((size_t)2 << 20)
+/* A process that mapped code this recently may soon be gone, and its files with it. */
+#define YOUNG_SPACE_NS NS_PER_SECOND
 
 #define BATCH_BYTES ((size_t)128 << 10)
 #define SILENCE_MAX_NS (3500 * NS_PER_MS)
@@ -27,16 +30,18 @@
 
 struct symbolizer {
     struct space_pool pool;
+    struct stash stash;
     struct child child;
     struct event *send;     /* made active by hand */
     struct event *writable; /* these three exist while the worker does */
     struct event *answers;
     struct event *file_requests;
-    struct event *supervise; /* pending while a ticket waits or the worker is down */
+    struct event *supervise; /* pending while the worker owes answers or is down */
 
     struct ticket *tickets; /* oldest first */
     struct ticket *unsent;
     size_t queue_bytes;
+    size_t held_bytes; /* submitted since the last sending was set off */
     uint64_t last_serial;
 
     uint64_t owed;     /* answers to the queries that this worker was sent */
@@ -70,7 +75,7 @@ static void finish_oldest(struct symbolizer *symbolizer, const struct stack *sta
     symbolizer->queue_bytes -= ticket->size_bytes;
     if (ticket->function)
         ticket->function(ticket->context, ticket->note, stack);
-    ticket_free(ticket);
+    ticket_free(ticket, &symbolizer->stash);
 }
 
 /* Finishes the oldest sample with the stack in the buffer. A mark is never left as the oldest. */
@@ -91,6 +96,11 @@ static void give_up_beyond(struct symbolizer *symbolizer, size_t queue_bytes) {
 static void keep_watch(struct symbolizer *symbolizer) {
     if (!evtimer_pending(symbolizer->supervise, NULL))
         evtimer_add(symbolizer->supervise, &(struct timeval){.tv_sec = 1});
+}
+
+static void send_soon(struct symbolizer *symbolizer) {
+    symbolizer->held_bytes = 0;
+    event_active(symbolizer->send, 0, 0);
 }
 
 static void free_event(struct event **event) {
@@ -141,8 +151,10 @@ static void fill_output(struct symbolizer *symbolizer) {
             if (ticket->space->state == SPACE_LOADING)
                 return;
         }
-        if (symbolizer->owed++ == 0)
+        if (symbolizer->owed++ == 0) {
             symbolizer->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
+            keep_watch(symbolizer);
+        }
         symbolizer->output_size +=
             ticket_write_query(ticket, (char *)symbolizer->output + symbolizer->output_size);
     }
@@ -200,6 +212,8 @@ static int take_answers(struct symbolizer *symbolizer) {
             break;
         if (take_answer(symbolizer, &answer, next + sizeof(answer)) < 0)
             return -EBADMSG;
+    }
+    if (left < symbolizer->input_size) {
         symbolizer->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
         symbolizer->fruitless_starts = 0;
     }
@@ -220,6 +234,8 @@ static void on_answers(evutil_socket_t fd, short what, void *context) {
         lose_worker(symbolizer, "died");
     else if (take_answers(symbolizer) < 0)
         lose_worker(symbolizer, "sent nonsense");
+    else if (symbolizer->owed == 0 && !child_reap(&symbolizer->child))
+        evtimer_del(symbolizer->supervise);
 }
 
 static void serve_file(struct symbolizer *symbolizer, int fd, const struct file_request *request) {
@@ -259,7 +275,7 @@ static int start_worker(struct symbolizer *symbolizer) {
     struct event_base *base = symbolizer->pool.base;
     struct child *child = &symbolizer->child;
 
-    const int r = child_start(child);
+    const int r = child_start(child, symbolizer->stash.fd);
     if (r < 0)
         return r;
     symbolizer->writable = event_new(base, child->queries_fd, EV_WRITE, on_send, symbolizer);
@@ -274,7 +290,7 @@ static int start_worker(struct symbolizer *symbolizer) {
         child_kill(child);
         return -ENOMEM;
     }
-    event_active(symbolizer->send, 0, 0);
+    send_soon(symbolizer);
     return 0;
 }
 
@@ -311,8 +327,7 @@ static void on_supervise(evutil_socket_t fd, short what, void *context) {
         lose_worker(symbolizer, "hung");
     if (symbolizer->child.pid == 0 && now_ns >= symbolizer->restart_ns && try_worker(symbolizer))
         symbolizer->restarts++;
-    if (child_reap(&symbolizer->child) || symbolizer->child.pid == 0 || symbolizer->tickets ||
-        symbolizer->owed > 0)
+    if (child_reap(&symbolizer->child) || symbolizer->child.pid == 0 || symbolizer->owed > 0)
         keep_watch(symbolizer);
 }
 
@@ -325,6 +340,9 @@ int symbolizer_new(struct symbolizer **ret, struct event_base *base, struct erro
     symbolizer->supervise = evtimer_new(base, on_supervise, symbolizer);
     if (!symbolizer->send || !symbolizer->supervise)
         return error_set_oom(error);
+    const int r = stash_init(&symbolizer->stash);
+    if (r < 0)
+        return error_set(error, r, "cannot make room for stacks: %s", strerror(-r));
     symbolizer->pool = (struct space_pool){.base = base, .settled = symbolizer->send};
     symbolizer->modules_digest = modules_digest();
     try_worker(symbolizer);
@@ -341,6 +359,7 @@ void symbolizer_free(struct symbolizer *symbolizer) {
     }
     disconnect(symbolizer);
     child_deinit(&symbolizer->child);
+    stash_deinit(&symbolizer->stash);
     free_event(&symbolizer->send);
     free_event(&symbolizer->supervise);
     free(symbolizer);
@@ -395,30 +414,30 @@ static void check_modules(struct symbolizer *symbolizer, uint64_t time_ns) {
 static void enqueue(struct symbolizer *symbolizer, struct ticket *ticket) {
     DL_APPEND(symbolizer->tickets, ticket);
     symbolizer->queue_bytes += ticket->size_bytes;
+    symbolizer->held_bytes += ticket->size_bytes;
     if (!symbolizer->unsent)
         symbolizer->unsent = ticket;
 }
 
 int symbolizer_submit(struct symbolizer *symbolizer, struct process_table *processes,
                       const struct sample *sample, const struct symbolizer_callback *callback) {
-    const bool behind = symbolizer->queue_bytes > QUEUE_UNWIND_BYTES_MAX;
     const bool paused =
         symbolizer->child.pid == 0 && clock_now_ns(CLOCK_MONOTONIC) < symbolizer->restart_ns;
 
     check_modules(symbolizer, sample->time_ns);
-    struct ticket *ticket = ticket_new(processes, sample, !behind, callback);
+    struct ticket *ticket = ticket_new(processes, &symbolizer->stash, sample, callback);
     if (!ticket)
         return -ENOMEM;
     /* The process may be gone by its turn. Files need errands too, so a crowd has to wait. */
     if (ticket->space && errands_under_way() < ERRANDS_MAX / 2)
         space_load(ticket->space);
     ticket->query->serial = ++symbolizer->last_serial;
-    ticket->counts_as_dropped = behind && ticket->space;
     symbolizer->dropped_stacks += ticket->counts_as_dropped;
     enqueue(symbolizer, ticket);
+    if (!callback->can_wait || symbolizer->held_bytes >= HELD_BYTES_MAX ||
+        (ticket->space && sample->time_ns < ticket->space->grew_ns + YOUNG_SPACE_NS))
+        send_soon(symbolizer);
     give_up_beyond(symbolizer, paused ? 0 : QUEUE_BYTES_MAX);
-    event_active(symbolizer->send, 0, 0);
-    keep_watch(symbolizer);
     return 0;
 }
 
@@ -432,6 +451,7 @@ int symbolizer_mark(struct symbolizer *symbolizer, const struct symbolizer_callb
     if (!ticket)
         return -ENOMEM;
     enqueue(symbolizer, ticket);
+    send_soon(symbolizer);
     return 0;
 }
 

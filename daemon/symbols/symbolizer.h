@@ -29,6 +29,7 @@ struct symbolizer_callback {
     void *context;
     const void *note; /* copied */
     size_t note_size;
+    bool can_wait; /* for the next mark: the worker is far cheaper in large batches */
 };
 
 int symbolizer_new(struct symbolizer **ret, struct event_base *base, struct error *error);

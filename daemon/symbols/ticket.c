@@ -92,40 +92,28 @@ static void take_registers(const struct sample *sample, struct registers *ret) {
         ret->values[i] = sample->user_regs.values[machine->perf_indices[i]];
 }
 
-struct ticket *ticket_new(struct process_table *processes, const struct sample *sample, bool unwind,
-                          const struct symbolizer_callback *callback) {
+static struct ticket *make(struct process_table *processes, const struct sample *sample,
+                           struct query query, const struct symbolizer_callback *callback) {
     const struct process *process = NULL;
     struct chains chains;
 
-    unwind = unwind && can_unwind(sample);
-    sort_addresses(sample, unwind, &chains);
-    if ((unwind || chains.user_count > 0) &&
+    sort_addresses(sample, query.has_registers, &chains);
+    if ((query.has_registers || chains.user_count > 0) &&
         !(process = process_table_get(processes, sample->pid, sample->tid, sample->time_ns)))
         return NULL;
-
-    struct query query = {
-        .time_ns = sample->time_ns,
-        .process_serial = process ? process->serial : 0,
-        .kernel_changed_ns = processes->pool->kernel_changed_ns,
-        .kernel_count = chains.kernel_count,
-        .user_count = chains.user_count,
-        .stack_size = unwind ? (uint32_t)MIN(sample->stack_size, QUERY_STACK_MAX) & ~7U : 0,
-        .has_registers = unwind,
-        .cut_short = chains.cut_short,
-    };
-    if (unwind)
-        take_registers(sample, &query.registers);
+    query.process_serial = process ? process->serial : 0;
+    query.kernel_count = chains.kernel_count;
+    query.user_count = chains.user_count;
+    query.cut_short = chains.cut_short;
 
     void *rest;
     struct ticket *ticket = allocate(callback, query_size(&query), &rest);
     if (!ticket)
         return NULL;
+    ticket->size_bytes += query.stack_size;
     ticket->query = rest;
-    rest = mempcpy(rest, &query, sizeof(query));
-    rest = mempcpy(rest, chains.addresses,
-                   sizeof(uint64_t) * (chains.kernel_count + chains.user_count));
-    if (query.stack_size > 0)
-        memcpy(rest, sample->stack, query.stack_size);
+    memcpy(mempcpy(rest, &query, sizeof(query)), chains.addresses,
+           sizeof(uint64_t) * (chains.kernel_count + chains.user_count));
     if (process) {
         ticket->space = space_ref(process->space);
         ticket->witnesses =
@@ -134,12 +122,36 @@ struct ticket *ticket_new(struct process_table *processes, const struct sample *
     return ticket;
 }
 
+struct ticket *ticket_new(struct process_table *processes, struct stash *stash,
+                          const struct sample *sample, const struct symbolizer_callback *callback) {
+    struct query query = {.time_ns = sample->time_ns,
+                          .kernel_changed_ns = processes->pool->kernel_changed_ns};
+    const uint32_t stack_size = (uint32_t)MIN(sample->stack_size, QUERY_STACK_MAX) & ~7U;
+    const ssize_t offset =
+        can_unwind(sample) ? stash_put(stash, sample->stack, stack_size) : -ENODATA;
+
+    if (offset >= 0) {
+        query.has_registers = true;
+        query.stack_offset = (uint64_t)offset;
+        query.stack_size = stack_size;
+        take_registers(sample, &query.registers);
+    }
+    struct ticket *ticket = make(processes, sample, query, callback);
+    if (ticket)
+        ticket->counts_as_dropped = offset == -ENOSPC;
+    else if (offset >= 0)
+        stash_release(stash, query.stack_offset);
+    return ticket;
+}
+
 struct ticket *ticket_new_mark(const struct symbolizer_callback *callback) {
     void *rest;
     return allocate(callback, 0, &rest);
 }
 
-void ticket_free(struct ticket *ticket) {
+void ticket_free(struct ticket *ticket, struct stash *stash) {
+    if (ticket->query && ticket->query->has_registers)
+        stash_release(stash, ticket->query->stack_offset);
     space_unref(ticket->space);
     free(ticket);
 }

@@ -1,11 +1,12 @@
 /* One sample on its way through the worker: what is asked, and how the answer becomes a stack. */
 #pragma once
 
+#include "daemon/symbols/stash.h"
 #include "daemon/symbols/symbolizer.h"
 
 struct ticket {
     struct ticket *prev, *next;
-    size_t size_bytes;
+    size_t size_bytes;      /* with its stack */
     symbolizer_fn function; /* NULL once cancelled */
     void *context;
     const void *note;
@@ -23,11 +24,12 @@ struct stack_buffer {
     char names[STACK_FRAMES_MAX][STACK_NAME_MAX]; /* only for those that need escaping */
 };
 
-/* Both return NULL without memory. Without `unwind`, the user stack is left behind. */
-struct ticket *ticket_new(struct process_table *processes, const struct sample *sample, bool unwind,
-                          const struct symbolizer_callback *callback);
+/* Both return NULL without memory. With the stash full, the user stack is left behind, and the
+ * ticket counts as dropped. */
+struct ticket *ticket_new(struct process_table *processes, struct stash *stash,
+                          const struct sample *sample, const struct symbolizer_callback *callback);
 struct ticket *ticket_new_mark(const struct symbolizer_callback *callback);
-void ticket_free(struct ticket *ticket);
+void ticket_free(struct ticket *ticket, struct stash *stash);
 
 /* Writes at most QUERY_SIZE_MAX bytes to an aligned buffer, and returns how many. */
 size_t ticket_write_query(const struct ticket *ticket, void *buffer);

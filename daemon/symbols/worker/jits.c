@@ -1,5 +1,6 @@
 #include "daemon/symbols/worker/jits.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +11,7 @@
 #include "daemon/symbols/worker/supply.h"
 
 #define KEEP_NS (5 * NS_PER_MINUTE)
+#define QUICK_RETRIES 3
 /* Of a longer backlog only the end is read. */
 #define BACKLOG_BYTES_MAX ((off_t)32 << 20)
 
@@ -17,7 +19,8 @@ struct jit {
     uint64_t process_serial;
     uint64_t used_ns;
     uint64_t read_ns;
-    uint64_t retry_ns;
+    uint64_t retry_ns; /* earlier samples do not ask for the file again */
+    unsigned refusals;
     int fd;
     ino_t inode;
     off_t position;
@@ -85,6 +88,17 @@ static void read_on(struct jit *jit) {
         closep(&jit->fd);
 }
 
+/* A process is often sampled just before it writes its map, so at first any later sample asks
+ * again. */
+static void open_map(struct jit *jit, const struct query *query, uint64_t now_ns) {
+    jit->fd =
+        supply_ask(&(struct file_request){.query_serial = query->serial, .kind = FILE_JIT_MAP});
+    jit->refusals = jit->fd < 0 ? jit->refusals + 1 : 0;
+    jit->retry_ns = jit->refusals > QUICK_RETRIES || jit->fd == -ETIMEDOUT
+                        ? supply_retry_ns(jit->fd, now_ns)
+                        : now_ns;
+}
+
 const char *jits_find(struct jits *jits, const struct query *query, uint64_t address,
                       uint64_t now_ns) {
     struct jit *jit = get(jits, query->process_serial);
@@ -93,11 +107,8 @@ const char *jits_find(struct jits *jits, const struct query *query, uint64_t add
 
     jit->used_ns = now_ns;
     jits->at_hand->id = query->process_serial;
-    if (jit->fd < 0 && now_ns >= jit->retry_ns) {
-        jit->fd =
-            supply_ask(&(struct file_request){.query_serial = query->serial, .kind = FILE_JIT_MAP});
-        jit->retry_ns = supply_retry_ns(jit->fd, now_ns);
-    }
+    if (jit->fd < 0 && query->time_ns >= jit->retry_ns)
+        open_map(jit, query, now_ns);
     if (jit->fd >= 0 && jit->read_ns <= query->time_ns) {
         jit->read_ns = now_ns;
         read_on(jit);

@@ -27,6 +27,7 @@ struct worker {
     struct objects objects;
     struct jits jits;
     struct kallsyms kallsyms;
+    const uint8_t *stash;
     uint64_t now_ns;
     uint64_t tidied_ns;
     bool holds_files;
@@ -121,12 +122,11 @@ static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
 static void answer(struct worker *worker, const struct query *query) {
     const uint64_t *kernel = (const uint64_t *)(query + 1);
     const uint64_t *user = kernel + query->kernel_count;
-    const uint64_t *stack = user + query->user_count;
     const size_t start = worker->output_size;
     struct rule unused;
 
     worker->query = query;
-    worker->mappings = (const struct mapping *)(stack + query->stack_size / sizeof(*stack));
+    worker->mappings = (const struct mapping *)(user + query->user_count);
     worker->answer = (struct answer){.serial = query->serial, .cut_short = query->cut_short != 0};
     worker->past_first_user_frame = false;
     worker->output_size += sizeof(struct answer);
@@ -137,8 +137,9 @@ static void answer(struct worker *worker, const struct query *query) {
     for (size_t i = 0; i < query->user_count; i++)
         if (!add_user_frame(worker, user[i] - (i > 0), &unused))
             break;
-    if (query->has_registers && !unwind(machine_native(), query->registers, stack,
-                                        query->stack_size, add_user_frame, worker))
+    if (query->has_registers &&
+        !unwind(machine_native(), query->registers, worker->stash + query->stack_offset,
+                query->stack_size, add_user_frame, worker))
         worker->answer.cut_short = true;
 
     worker->answer.size = (uint32_t)(worker->output_size - start);
@@ -232,11 +233,13 @@ void worker_run(void) {
     prctl(PR_SET_NAME, "perfwatchd-work");
     struct at_hand *at_hand =
         mmap(NULL, sizeof(*at_hand), PROT_READ | PROT_WRITE, MAP_SHARED, WORKER_FD_AT_HAND, 0);
-    if (at_hand == MAP_FAILED) {
+    worker.stash = mmap(NULL, STASH_BYTES, PROT_READ, MAP_SHARED, WORKER_FD_STASH, 0);
+    if (at_hand == MAP_FAILED || worker.stash == MAP_FAILED) {
         log_error("Only perfwatchd can start " WORKER_NAME);
         _exit(EXIT_FAILURE);
     }
     close(WORKER_FD_AT_HAND);
+    close(WORKER_FD_STASH);
     if (sandbox_enter(&error) < 0) {
         log_error("The symbol worker %s", error.message);
         _exit(EXIT_FAILURE);

@@ -64,7 +64,8 @@ static void run(const char *role, unsigned count, struct outcome *outcome) {
     struct symbolizer *symbolizer;
     struct error error;
     unsigned number = 0;
-    const struct symbolizer_callback callback = {on_call, outcome, &number, sizeof(number)};
+    const struct symbolizer_callback callback = {on_call, outcome, &number, sizeof(number),
+                                                 .can_wait = true};
     struct sample sample = {
         .misc = PERF_RECORD_MISC_USER,
         .pid = (uint32_t)getpid(),
