@@ -76,6 +76,7 @@ void intern_forget(struct intern_table *table, uint64_t before_ns) {
         table->by_use && table->by_serial && table->by_content &&
         (table->by_use->used_ns < before_ns || table->memory_bytes > table->memory_limit_bytes)) {
         struct intern_entry *entry = table->by_use;
+        table->forgotten_ns = entry->used_ns;
         table->memory_bytes -= entry_memory_bytes(entry);
         DL_DELETE(table->by_use, entry);
         HASH_DELETE(hh, table->by_serial, entry);

@@ -14,6 +14,7 @@ struct intern_table {
     size_t memory_limit_bytes;
     size_t memory_bytes;
     uint64_t last_serial;
+    uint64_t forgotten_ns; /* every entry that was used later is still there */
     struct intern_entry *by_serial;
     struct intern_entry *by_content;
     struct intern_entry *by_use;

@@ -27,12 +27,22 @@ struct packed_stack {
     uint64_t frames[STACK_FRAMES_MAX + 1];
 };
 
+/* Saves looking a frame up by its names. The table hears of its use once in this time. */
+#define SHORTCUT_NS (10 * NS_PER_SECOND)
+#define SHORTCUTS 2048
+struct shortcut {
+    uint64_t alias;
+    uint64_t serial;
+    uint64_t used_ns;
+};
+
 struct profiles {
     struct history *history;
     struct intern_table table;
     uint64_t step_from_ns;
     uint64_t hz;
     struct cell_list cells;
+    struct shortcut shortcuts[SHORTCUTS];
 };
 
 static struct history_settings history_settings_for(const struct profile_settings *settings) {
@@ -77,7 +87,7 @@ static char *pack_name(char *at, const char *name) {
     return at + 1;
 }
 
-static uint64_t add_frame(struct profiles *profiles, const struct stack_frame *frame) {
+static uint64_t intern_frame(struct profiles *profiles, const struct stack_frame *frame) {
     struct packed_frame packed;
 
     packed.offset = frame->offset;
@@ -87,9 +97,24 @@ static uint64_t add_frame(struct profiles *profiles, const struct stack_frame *f
                       profiles->step_from_ns);
 }
 
+static uint64_t add_frame(struct profiles *profiles, const struct stack_frame *frame) {
+    struct shortcut *shortcut = &profiles->shortcuts[frame->alias % SHORTCUTS];
+    const uint64_t now_ns = profiles->step_from_ns;
+    /* A table that turns over quickly must hear of the frame before its turn comes. */
+    const uint64_t lifetime_ns = MIN(SHORTCUT_NS, (now_ns - profiles->table.forgotten_ns) / 4);
+
+    if (frame->alias == 0)
+        return intern_frame(profiles, frame);
+    if (shortcut->alias != frame->alias || shortcut->serial == 0 ||
+        now_ns - shortcut->used_ns >= lifetime_ns)
+        *shortcut = (struct shortcut){frame->alias, intern_frame(profiles, frame), now_ns};
+    return shortcut->serial;
+}
+
 int profiles_add(struct profiles *profiles, uint64_t cgroup_serial, const char *comm,
                  const struct stack *stack) {
-    static const struct stack_frame missing_callers = {STACK_CUT_SHORT, "", "", 0, 0};
+    static const struct stack_frame missing_callers = {
+        .function = STACK_CUT_SHORT, .object = "", .build_id = ""};
     const size_t header_size = offsetof(struct packed_stack, frames);
     struct packed_stack packed;
     size_t count = MIN(stack->count, STACK_FRAMES_MAX);
@@ -117,7 +142,8 @@ int profiles_close_step(struct profiles *profiles, uint64_t to_ns) {
     if (cell_list_add(&profiles->cells, ROW_RATE, 0, profiles->hz * sampled_ms) == 0)
         cell_list_add(&profiles->cells, ROW_RATE, 1, sampled_ms);
     const int r = history_append(profiles->history, &profiles->cells, step);
-    intern_forget(&profiles->table, history_reach(profiles->history).from_ns);
+    const uint64_t reach_ns = history_reach(profiles->history).from_ns;
+    intern_forget(&profiles->table, reach_ns - MIN(reach_ns, SHORTCUT_NS));
     return r;
 }
 
@@ -195,7 +221,7 @@ struct stored_stack profiles_stack(const struct profiles *profiles, uint64_t ser
 }
 
 struct stack_frame profiles_frame(const struct profiles *profiles, uint64_t serial) {
-    struct stack_frame frame = {"[forgotten]", "", "", 0, 0};
+    struct stack_frame frame = {.function = "[forgotten]", .object = "", .build_id = ""};
 
     const char *bytes = intern_find(&profiles->table, serial, NULL);
     if (bytes) {

@@ -15,6 +15,7 @@ struct stack_frame {
     const char *build_id; /* in hex, or "" */
     uint64_t offset;      /* in the file: of the function's start if that is known */
     uint64_t address;     /* in memory, within the instruction or the call; not stored */
+    uint64_t alias;       /* frames that share one differ at most in their address; or 0 */
 };
 
 struct stack {

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'child.c',
+  'glossary.c',
   'machine.c',
   'maps.c',
   'modules.c',
@@ -9,6 +10,7 @@ daemon_sources += files(
   'stash.c',
   'symbolizer.c',
   'ticket.c',
+  'worker/answers.c',
   'worker/binary.c',
   'worker/demangle.c',
   'worker/image.c',

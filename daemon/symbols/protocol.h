@@ -65,10 +65,14 @@ static inline size_t query_size(const struct query *query) {
     (sizeof(struct query) + sizeof(uint64_t) * STACK_FRAMES_MAX + \
      sizeof(struct mapping) * MAPPINGS_MAX)
 
+#define QUERIES_BATCH_BYTES ((size_t)256 << 10)
+
 /* Where a frame is, if not in the mapping of that index. */
 enum { PLACE_KERNEL = MAPPINGS_MAX, PLACE_JIT, PLACE_UNKNOWN };
 
-/* Followed by its frames, innermost first. Nothing in an answer is aligned. */
+#define GLOSSARY_ENTRIES 4096
+
+/* Followed by definitions, and then by its frames, innermost first. Nothing in it is aligned. */
 struct answer {
     uint64_t serial;
     uint32_t size; /* with this header */
@@ -76,18 +80,24 @@ struct answer {
     uint16_t cut_short;
 };
 
-/* Followed by the raw name and the build id, each with its NUL. */
-struct answer_frame {
-    uint64_t address;
+/* Sets an entry of the glossary. Followed by the raw name and the build id, each with its NUL. */
+struct definition {
     uint64_t offset;
-    uint32_t place;
+    uint32_t entry;
     uint16_t name_size;
     uint16_t build_id_size;
 };
 
-#define ANSWER_SIZE_MAX      \
-    (sizeof(struct answer) + \
-     STACK_FRAMES_MAX * (sizeof(struct answer_frame) + STACK_NAME_MAX + BUILD_ID_TEXT_SIZE))
+struct answer_frame {
+    uint64_t address;
+    uint32_t place;
+    uint32_t entry; /* all frames that share a definition are in the same file */
+};
+
+#define ANSWER_SIZE_MAX                                                                    \
+    (sizeof(struct answer) +                                                               \
+     STACK_FRAMES_MAX * (sizeof(struct definition) + STACK_NAME_MAX + BUILD_ID_TEXT_SIZE + \
+                         sizeof(struct answer_frame)))
 
 enum file_kind { FILE_MAPPED, FILE_DEBUG, FILE_JIT_MAP, FILE_KALLSYMS, FILE_KIND_COUNT };
 

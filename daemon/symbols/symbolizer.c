@@ -21,7 +21,6 @@
 /* A process that mapped code this recently may soon be gone, and its files with it. */
 #define YOUNG_SPACE_NS NS_PER_SECOND
 
-#define BATCH_BYTES ((size_t)128 << 10)
 #define SILENCE_MAX_NS (3500 * NS_PER_MS)
 #define BUSY_SILENCE_MAX_NS (30 * NS_PER_SECOND)
 #define RESTART_PAUSE_NS NS_PER_SECOND
@@ -59,8 +58,9 @@ struct symbolizer {
     size_t output_sent;
     size_t output_size;
     size_t input_size;
-    uint64_t output[(BATCH_BYTES + QUERY_SIZE_MAX) / sizeof(uint64_t)];
+    uint64_t output[(QUERIES_BATCH_BYTES + QUERY_SIZE_MAX) / sizeof(uint64_t)];
     char input[ANSWER_SIZE_MAX];
+    struct glossary glossary;
     struct stack_buffer buffer;
 };
 
@@ -113,6 +113,7 @@ static void disconnect(struct symbolizer *symbolizer) {
     free_event(&symbolizer->answers);
     free_event(&symbolizer->file_requests);
     symbolizer->output_sent = symbolizer->output_size = symbolizer->input_size = 0;
+    glossary_clear(&symbolizer->glossary);
     symbolizer->owed = 0;
     symbolizer->unsent = symbolizer->tickets;
 }
@@ -142,7 +143,7 @@ static void lose_worker(struct symbolizer *symbolizer, const char *what_happened
 static void fill_output(struct symbolizer *symbolizer) {
     symbolizer->output_sent = symbolizer->output_size = 0;
     for (struct ticket *ticket;
-         (ticket = symbolizer->unsent) && symbolizer->output_size < BATCH_BYTES;
+         (ticket = symbolizer->unsent) && symbolizer->output_size < QUERIES_BATCH_BYTES;
          symbolizer->unsent = ticket->next) {
         if (!ticket->query)
             continue;
@@ -185,16 +186,22 @@ static void on_send(evutil_socket_t fd, short what, void *context) {
 }
 
 static int take_answer(struct symbolizer *symbolizer, const struct answer *answer,
-                       const char *frames) {
+                       const char *body) {
     const struct ticket *ticket = symbolizer->tickets;
+    const size_t body_size = answer->size - sizeof(*answer);
+    const size_t frames_size = answer->frame_count * sizeof(struct answer_frame);
 
-    if (symbolizer->owed == 0)
+    if (symbolizer->owed == 0 || answer->frame_count > STACK_FRAMES_MAX || frames_size > body_size)
         return -EBADMSG;
+    const char *frames = body + body_size - frames_size;
+    const int r = glossary_learn(&symbolizer->glossary, body, body_size - frames_size);
+    if (r < 0)
+        return r;
     symbolizer->owed--;
     if (!ticket || answer->serial < ticket->query->serial) /* given up meanwhile */
         return 0;
     if (ticket == symbolizer->unsent || answer->serial != ticket->query->serial ||
-        ticket_read_answer(ticket, answer, frames, &symbolizer->buffer) < 0)
+        ticket_read_answer(ticket, &symbolizer->glossary, answer, frames, &symbolizer->buffer) < 0)
         return -EBADMSG;
     finish_sample(symbolizer);
     return 0;
@@ -210,8 +217,9 @@ static int take_answers(struct symbolizer *symbolizer) {
             return -EBADMSG;
         if (answer.size > left)
             break;
-        if (take_answer(symbolizer, &answer, next + sizeof(answer)) < 0)
-            return -EBADMSG;
+        const int r = take_answer(symbolizer, &answer, next + sizeof(answer));
+        if (r < 0)
+            return r;
     }
     if (left < symbolizer->input_size) {
         symbolizer->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -229,11 +237,14 @@ static void on_answers(evutil_socket_t fd, short what, void *context) {
 
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
-    symbolizer->input_size += (size_t)MAX(size, 0);
-    if (size <= 0)
+    if (size <= 0) {
         lose_worker(symbolizer, "died");
-    else if (take_answers(symbolizer) < 0)
-        lose_worker(symbolizer, "sent nonsense");
+        return;
+    }
+    symbolizer->input_size += (size_t)size;
+    const int r = take_answers(symbolizer);
+    if (r < 0)
+        lose_worker(symbolizer, r == -ENOMEM ? "sent names that found no memory" : "sent nonsense");
     else if (symbolizer->owed == 0 && !child_reap(&symbolizer->child))
         evtimer_del(symbolizer->supervise);
 }

@@ -1,9 +1,8 @@
 #include "daemon/symbols/ticket.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/param.h>
-
-#include "common/text.h"
 
 /* A sample's addresses, sorted into the two sides. */
 struct chains {
@@ -185,46 +184,22 @@ static const char *place_name(const struct ticket *ticket, uint32_t place) {
     return place == PLACE_JIT ? "[jit]" : "[unknown]";
 }
 
-static bool needs_escaping(const char *raw) {
-    for (; *raw; raw++)
-        if (*raw < ' ' || *raw > '~' || *raw == '\\')
-            return true;
-    return false;
-}
-
-static const char *take_string(const char **next, const char *end, size_t size, size_t size_max) {
-    const char *string = *next;
-
-    if (size == 0 || size > size_max || size > (size_t)(end - string) || string[size - 1] != '\0')
-        return NULL;
-    *next += size;
-    return string;
-}
-
-int ticket_read_answer(const struct ticket *ticket, const struct answer *answer, const char *frames,
-                       struct stack_buffer *ret) {
-    const char *end = frames + (answer->size - sizeof(*answer));
-
-    if (answer->frame_count > STACK_FRAMES_MAX)
-        return -EBADMSG;
+int ticket_read_answer(const struct ticket *ticket, const struct glossary *glossary,
+                       const struct answer *answer, const char *frames, struct stack_buffer *ret) {
     for (size_t i = 0; i < answer->frame_count; i++) {
         struct answer_frame frame;
-        if ((size_t)(end - frames) < sizeof(frame))
-            return -EBADMSG;
-        memcpy(&frame, frames, sizeof(frame));
-        frames += sizeof(frame);
-
-        const char *name = take_string(&frames, end, frame.name_size, STACK_NAME_MAX);
-        const char *build_id = take_string(&frames, end, frame.build_id_size, BUILD_ID_TEXT_SIZE);
-        if (!name || !build_id || needs_escaping(build_id))
+        memcpy(&frame, frames + i * sizeof(frame), sizeof(frame));
+        const struct glossary_entry *entry =
+            frame.entry < GLOSSARY_ENTRIES ? glossary->entries[frame.entry] : NULL;
+        if (!entry)
             return -EBADMSG;
         ret->frames[i] = (struct stack_frame){
-            .function =
-                needs_escaping(name) ? text_escape_into(ret->names[i], STACK_NAME_MAX, name) : name,
+            .function = entry->function,
             .object = place_name(ticket, frame.place),
-            .build_id = build_id,
-            .offset = frame.offset,
+            .build_id = entry->build_id,
+            .offset = entry->offset,
             .address = frame.address,
+            .alias = entry->serial,
         };
     }
     ret->stack = (struct stack){ret->frames, answer->frame_count, answer->cut_short != 0};
@@ -237,7 +212,8 @@ void ticket_give_up(const struct ticket *ticket, struct stack_buffer *ret) {
     size_t count = 0;
 
     if (query->kernel_count > 0)
-        ret->frames[count++] = (struct stack_frame){"", "[kernel]", "", 0, addresses[0]};
+        ret->frames[count++] = (struct stack_frame){
+            .function = "", .object = "[kernel]", .build_id = "", .address = addresses[0]};
     if (ticket->space) {
         const uint64_t pc =
             query->has_registers ? query->registers.pc : addresses[query->kernel_count];

@@ -1,6 +1,7 @@
 /* One sample on its way through the worker: what is asked, and how the answer becomes a stack. */
 #pragma once
 
+#include "daemon/symbols/glossary.h"
 #include "daemon/symbols/stash.h"
 #include "daemon/symbols/symbolizer.h"
 
@@ -21,7 +22,6 @@ struct ticket {
 struct stack_buffer {
     struct stack stack;
     struct stack_frame frames[STACK_FRAMES_MAX];
-    char names[STACK_FRAMES_MAX][STACK_NAME_MAX]; /* only for those that need escaping */
 };
 
 /* Both return NULL without memory. With the stash full, the user stack is left behind, and the
@@ -34,9 +34,9 @@ void ticket_free(struct ticket *ticket, struct stash *stash);
 /* Writes at most QUERY_SIZE_MAX bytes to an aligned buffer, and returns how many. */
 size_t ticket_write_query(const struct ticket *ticket, void *buffer);
 
-/* The stack points into `frames` and the ticket. Returns 0 or -EBADMSG. */
-int ticket_read_answer(const struct ticket *ticket, const struct answer *answer, const char *frames,
-                       struct stack_buffer *ret);
+/* The stack points into the glossary and the ticket. Returns 0 or -EBADMSG. */
+int ticket_read_answer(const struct ticket *ticket, const struct glossary *glossary,
+                       const struct answer *answer, const char *frames, struct stack_buffer *ret);
 
 /* The stack as far as it is known without the worker. */
 void ticket_give_up(const struct ticket *ticket, struct stack_buffer *ret);

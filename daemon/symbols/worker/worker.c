@@ -11,13 +11,13 @@
 #include "common/cleanup.h"
 #include "common/clock.h"
 #include "common/log.h"
+#include "daemon/symbols/worker/answers.h"
 #include "daemon/symbols/worker/jits.h"
 #include "daemon/symbols/worker/kallsyms.h"
 #include "daemon/symbols/worker/objects.h"
 #include "daemon/symbols/worker/sandbox.h"
 #include "daemon/symbols/worker/unwind.h"
 
-#define BATCH_BYTES ((size_t)32 << 10)
 #define HOLD_ANSWERS_NS (100 * NS_PER_MS)
 #define TIDY_NS (5 * NS_PER_SECOND)
 #define CLOSE_IDLE_NS (10 * NS_PER_SECOND)
@@ -35,45 +35,20 @@ struct worker {
     /* The query at hand. */
     const struct query *query;
     const struct mapping *mappings;
-    struct answer answer;
     bool past_first_user_frame;
 
     size_t input_size;
-    size_t output_size;
-    uint64_t input[QUERY_SIZE_MAX / sizeof(uint64_t)];
-    char output[BATCH_BYTES + ANSWER_SIZE_MAX];
+    uint64_t input[(QUERIES_BATCH_BYTES + QUERY_SIZE_MAX) / sizeof(uint64_t)];
+    struct answers answers;
 };
 
-static void append(struct worker *worker, const void *bytes, size_t size) {
-    memcpy(worker->output + worker->output_size, bytes, size);
-    worker->output_size += size;
-}
-
-static bool add_frame(struct worker *worker, uint64_t address, uint32_t place, uint64_t offset,
-                      const char *name, const char *build_id) {
-    if (worker->answer.frame_count == STACK_FRAMES_MAX) {
-        worker->answer.cut_short = true;
-        return false;
-    }
-
-    const size_t name_length = name ? strnlen(name, STACK_NAME_MAX - 1) : 0;
-    const struct answer_frame frame = {address, offset, place, (uint16_t)(name_length + 1),
-                                       (uint16_t)(strlen(build_id) + 1)};
-    append(worker, &frame, sizeof(frame));
-    append(worker, name ? name : "", name_length);
-    append(worker, "", 1);
-    append(worker, build_id, frame.build_id_size);
-    worker->answer.frame_count++;
-    return true;
-}
-
 static void add_kernel_frame(struct worker *worker, uint64_t address) {
-    uint64_t offset;
+    struct found_frame frame = {.address = address, .place = PLACE_KERNEL};
 
     kallsyms_refresh(&worker->kallsyms, worker->query, address, worker->now_ns);
-    const char *name =
-        kallsyms_find(&worker->kallsyms, address, worker->query->kernel_changed_ns, &offset);
-    add_frame(worker, address, PLACE_KERNEL, offset, name, "");
+    frame.name =
+        kallsyms_find(&worker->kallsyms, address, worker->query->kernel_changed_ns, &frame.offset);
+    answers_add_frame(&worker->answers, &frame);
 }
 
 static int compare_to_mapping(const void *key, const void *item) {
@@ -95,7 +70,8 @@ static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
     *ret = (struct rule){0};
     if (!mapping) { /* Further out, this is no return address: the walk went astray. */
         if (is_first)
-            add_frame(worker, address, PLACE_UNKNOWN, 0, NULL, "");
+            answers_add_frame(&worker->answers,
+                              &(struct found_frame){.address = address, .place = PLACE_UNKNOWN});
         return false;
     }
 
@@ -111,25 +87,29 @@ static bool add_user_frame(void *context, uint64_t address, struct rule *ret) {
     const char *jit_name = location && (*location->name || location->rule.count > 0)
                                ? NULL
                                : jits_find(&worker->jits, query, address, worker->now_ns);
-    if (jit_name || mapping->kind == MAPPING_ANONYMOUS)
-        return add_frame(worker, address, PLACE_JIT, 0, jit_name, "");
-    if (location)
-        return add_frame(worker, address, index, location->function_offset, location->name,
-                         location->build_id);
-    return add_frame(worker, address, index, address - mapping->start + mapping->offset, NULL, "");
+    struct found_frame frame = {.address = address, .place = index, .file_id = mapping->file_id};
+    if (jit_name || mapping->kind == MAPPING_ANONYMOUS) {
+        frame.place = PLACE_JIT;
+        frame.name = jit_name;
+    } else if (location) {
+        frame.offset = location->function_offset;
+        frame.name = location->name;
+        frame.build_id = location->build_id;
+    } else {
+        frame.offset = address - mapping->start + mapping->offset;
+    }
+    return answers_add_frame(&worker->answers, &frame);
 }
 
 static void answer(struct worker *worker, const struct query *query) {
     const uint64_t *kernel = (const uint64_t *)(query + 1);
     const uint64_t *user = kernel + query->kernel_count;
-    const size_t start = worker->output_size;
     struct rule unused;
 
     worker->query = query;
     worker->mappings = (const struct mapping *)(user + query->user_count);
-    worker->answer = (struct answer){.serial = query->serial, .cut_short = query->cut_short != 0};
     worker->past_first_user_frame = false;
-    worker->output_size += sizeof(struct answer);
+    answers_open(&worker->answers, query->serial);
 
     /* All but the first of a chain are return addresses, which may be past their function's end. */
     for (size_t i = 0; i < query->kernel_count; i++)
@@ -137,24 +117,11 @@ static void answer(struct worker *worker, const struct query *query) {
     for (size_t i = 0; i < query->user_count; i++)
         if (!add_user_frame(worker, user[i] - (i > 0), &unused))
             break;
-    if (query->has_registers &&
-        !unwind(machine_native(), query->registers, worker->stash + query->stack_offset,
-                query->stack_size, add_user_frame, worker))
-        worker->answer.cut_short = true;
-
-    worker->answer.size = (uint32_t)(worker->output_size - start);
-    memcpy(worker->output + start, &worker->answer, sizeof(worker->answer));
-}
-
-static void flush(struct worker *worker) {
-    for (size_t sent = 0; sent < worker->output_size;) {
-        const ssize_t size =
-            write(WORKER_FD_QUERIES, worker->output + sent, worker->output_size - sent);
-        if (size < 0)
-            _exit(EXIT_SUCCESS);
-        sent += (size_t)size;
-    }
-    worker->output_size = 0;
+    const bool finished =
+        !query->has_registers ||
+        unwind(machine_native(), query->registers, worker->stash + query->stack_offset,
+               query->stack_size, add_user_frame, worker);
+    answers_close(&worker->answers, query->cut_short || !finished);
 }
 
 static void tidy(struct worker *worker) {
@@ -188,8 +155,8 @@ static void answer_all(struct worker *worker) {
 
         /* Or a run of slow files would look like a hang. */
         const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-        if (worker->output_size >= BATCH_BYTES || now_ns - flushed_ns > HOLD_ANSWERS_NS) {
-            flush(worker);
+        if (now_ns - flushed_ns > HOLD_ANSWERS_NS) {
+            answers_send(&worker->answers);
             flushed_ns = now_ns;
         }
     }
@@ -213,7 +180,7 @@ static _Noreturn void serve(struct worker *worker) {
                 _exit(EXIT_SUCCESS);
             worker->input_size += (size_t)size;
             answer_all(worker);
-            flush(worker);
+            answers_send(&worker->answers);
             worker->holds_files = true;
         }
         if (worker->now_ns - worker->tidied_ns >= TIDY_NS)

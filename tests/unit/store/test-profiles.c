@@ -1,10 +1,13 @@
 #include "tests/unit/store/fixture.h"
 
+#include "common/hash.h"
+
 #define BUDGET ((size_t)1 << 20)
 
 static void add_sample(struct store *store, const struct cgroup *cgroup, const char *leaf) {
-    const struct stack_frame frames[] = {{leaf, "/bin/app", "ab12", 0x20, 0},
-                                         {"main", "/bin/app", "ab12", 0x10, 0}};
+    const struct stack_frame frames[] = {
+        {leaf, "/bin/app", "ab12", 0x20, .alias = XXH3_64bits(leaf, strlen(leaf))},
+        {"main", "/bin/app", "ab12", 0x10, .alias = 1}};
     assert_int_equal(profiles_add(store->profiles, cgroup->serial, "app",
                                   &(struct stack){.frames = frames, .count = 2}),
                      0);
@@ -52,8 +55,8 @@ static void an_hour_is_kept_by_cgroup_and_step(void **state) {
 
 static void over_budget_rare_stacks_lose_their_names_but_not_their_samples(void **state) {
     CLEANUP(store_freep) struct store *store = make_store(DEFAULT_TIERS, BUDGET);
-    const uint64_t seconds = 200;
-    const uint64_t rare_each_second = 50;
+    const uint64_t seconds = 20;
+    const uint64_t rare_each_second = 500;
 
     for (uint64_t i = 0; i < seconds * rare_each_second; i++) {
         char name[24];
