@@ -1,8 +1,8 @@
 /* What the daemon and its worker say to each other. Both are the same binary, so nothing here is
  * stable. The daemon trusts no byte of the worker's.
  *
- * A query carries all that the worker needs to know about its process. The worker therefore holds
- * only caches, and a new one can be given the same queries. Times are CLOCK_MONOTONIC. */
+ * The daemon keeps all that the worker is told. The worker therefore holds only caches, and a new
+ * one can be given the same queries. Times are CLOCK_MONOTONIC. */
 #pragma once
 
 #include <limits.h>
@@ -24,6 +24,7 @@ enum {
 };
 
 #define MAPPINGS_MAX 2048
+#define SPACE_SLOTS 128
 #define QUERY_STACK_MAX 65536
 #define STASH_BYTES ((size_t)32 << 20)
 #define BUILD_ID_TEXT_SIZE 65
@@ -40,7 +41,7 @@ struct mapping {
     uint64_t kind;
 };
 
-/* Followed by the kernel addresses, the user addresses and the mappings, sorted. */
+/* Followed by the kernel addresses, the user addresses and any new mappings, sorted. */
 struct query {
     uint64_t serial;
     uint64_t time_ns;
@@ -50,15 +51,17 @@ struct query {
     uint32_t user_count;
     uint64_t stack_offset; /* in the stash */
     uint32_t stack_size;
+    uint32_t space_slot; /* where the worker keeps the mappings */
     uint32_t mapping_count;
-    uint32_t has_registers; /* then there is a stack, and no user address */
-    uint32_t cut_short;     /* the addresses are known not to be all */
+    uint32_t new_mapping_count; /* the same, or 0 if the slot has them */
+    uint32_t has_registers;     /* then there is a stack, and no user address */
+    uint32_t cut_short;         /* the addresses are known not to be all */
     struct registers registers;
 };
 
 static inline size_t query_size(const struct query *query) {
     return sizeof(*query) + sizeof(uint64_t) * ((size_t)query->kernel_count + query->user_count) +
-           sizeof(struct mapping) * query->mapping_count;
+           sizeof(struct mapping) * query->new_mapping_count;
 }
 
 #define QUERY_SIZE_MAX                                            \
@@ -75,7 +78,8 @@ enum { PLACE_KERNEL = MAPPINGS_MAX, PLACE_JIT, PLACE_UNKNOWN };
 /* Followed by definitions, and then by its frames, innermost first. Nothing in it is aligned. */
 struct answer {
     uint64_t serial;
-    uint32_t size; /* with this header */
+    uint64_t stack_end; /* the address of the outermost frame, if the rules led to it; or 0 */
+    uint32_t size;      /* with this header */
     uint16_t frame_count;
     uint16_t cut_short;
 };

@@ -128,6 +128,7 @@ static int insert(struct space *space, const struct region *region) {
     memmove(regions + first + count, regions + end, (space->count - end) * sizeof(*regions));
     memcpy(regions + first, pieces, count * sizeof(*regions));
     space->count = space->count - (end - first) + count;
+    space->version = ++space->pool->last_space_version;
     return 0;
 }
 

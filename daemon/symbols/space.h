@@ -33,6 +33,7 @@ struct space_pool {
     struct mapped_file *files;
     size_t memory_bytes;
     uint64_t last_process_serial;
+    uint64_t last_space_version;
     uint64_t kernel_changed_ns;
 };
 
@@ -49,8 +50,10 @@ struct space {
     enum space_state state;
     uint32_t pid; /* whose /proc entry describes it, until it is known */
     uint32_t tid;
-    uint64_t retry_ns; /* once failed: when another try is worth it */
-    uint64_t grew_ns;  /* when it last got a mapping */
+    uint64_t retry_ns;       /* once failed: when another try is worth it */
+    uint64_t grew_ns;        /* when it last got a mapping */
+    uint64_t version;        /* no other list of regions has had it */
+    uint64_t main_stack_end; /* as last unwound, or 0 */
     struct bufferevent *loader;
     struct region *regions; /* sorted, and at most MAPPINGS_MAX */
     size_t count;

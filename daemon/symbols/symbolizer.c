@@ -60,6 +60,7 @@ struct symbolizer {
     size_t input_size;
     uint64_t output[(QUERIES_BATCH_BYTES + QUERY_SIZE_MAX) / sizeof(uint64_t)];
     char input[ANSWER_SIZE_MAX];
+    uint64_t sent_versions[SPACE_SLOTS];
     struct glossary glossary;
     struct stack_buffer buffer;
 };
@@ -114,6 +115,7 @@ static void disconnect(struct symbolizer *symbolizer) {
     free_event(&symbolizer->file_requests);
     symbolizer->output_sent = symbolizer->output_size = symbolizer->input_size = 0;
     glossary_clear(&symbolizer->glossary);
+    memset(symbolizer->sent_versions, 0, sizeof(symbolizer->sent_versions));
     symbolizer->owed = 0;
     symbolizer->unsent = symbolizer->tickets;
 }
@@ -157,7 +159,8 @@ static void fill_output(struct symbolizer *symbolizer) {
             keep_watch(symbolizer);
         }
         symbolizer->output_size +=
-            ticket_write_query(ticket, (char *)symbolizer->output + symbolizer->output_size);
+            ticket_write_query(ticket, symbolizer->sent_versions,
+                               (char *)symbolizer->output + symbolizer->output_size);
     }
 }
 

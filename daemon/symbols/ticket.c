@@ -4,6 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* The rules of a frame may read a little above it. */
+#define STACK_END_MARGIN_BYTES 128
+
 /* A sample's addresses, sorted into the two sides. */
 struct chains {
     uint64_t addresses[STACK_FRAMES_MAX];
@@ -91,25 +94,68 @@ static void take_registers(const struct sample *sample, struct registers *ret) {
         ret->values[i] = sample->user_regs.values[machine->perf_indices[i]];
 }
 
-static struct ticket *make(struct process_table *processes, const struct sample *sample,
-                           struct query query, const struct symbolizer_callback *callback) {
+/* Above a main thread's outermost frame lie kilobytes of arguments and environment. */
+static uint32_t useful_stack_size(const struct sample *sample, const struct space *space,
+                                  const struct registers *registers) {
+    const uint64_t depth = space->main_stack_end - registers->values[machine_native()->sp];
+    const uint64_t size = MIN(sample->stack_size, QUERY_STACK_MAX);
+
+    return (uint32_t)(depth > 0 && depth < size ? MIN(depth + STACK_END_MARGIN_BYTES, size)
+                                                : size) &
+           ~7U;
+}
+
+/* Returns whether there was room. */
+static bool stash_stack(struct stash *stash, const struct sample *sample, const struct space *space,
+                        struct query *query) {
+    take_registers(sample, &query->registers);
+    const uint32_t size = useful_stack_size(sample, space, &query->registers);
+    const ssize_t offset = stash_put(stash, sample->stack, size);
+    if (offset < 0)
+        return false;
+
+    query->has_registers = true;
+    query->stack_offset = (uint64_t)offset;
+    query->stack_size = size;
+    return true;
+}
+
+static void unstash(struct stash *stash, const struct query *query) {
+    if (query && query->has_registers)
+        stash_release(stash, query->stack_offset);
+}
+
+struct ticket *ticket_new(struct process_table *processes, struct stash *stash,
+                          const struct sample *sample, const struct symbolizer_callback *callback) {
+    const bool unwind = can_unwind(sample);
     const struct process *process = NULL;
     struct chains chains;
 
-    sort_addresses(sample, query.has_registers, &chains);
-    if ((query.has_registers || chains.user_count > 0) &&
+    sort_addresses(sample, unwind, &chains);
+    if ((unwind || chains.user_count > 0) &&
         !(process = process_table_get(processes, sample->pid, sample->tid, sample->time_ns)))
         return NULL;
-    query.process_serial = process ? process->serial : 0;
+
+    struct query query = {
+        .time_ns = sample->time_ns,
+        .process_serial = process ? process->serial : 0,
+        .kernel_changed_ns = processes->pool->kernel_changed_ns,
+    };
+    const bool dropped = unwind && !stash_stack(stash, sample, process->space, &query);
+    if (dropped)
+        sort_addresses(sample, false, &chains);
     query.kernel_count = chains.kernel_count;
     query.user_count = chains.user_count;
     query.cut_short = chains.cut_short;
 
     void *rest;
     struct ticket *ticket = allocate(callback, query_size(&query), &rest);
-    if (!ticket)
+    if (!ticket) {
+        unstash(stash, &query);
         return NULL;
+    }
     ticket->size_bytes += query.stack_size;
+    ticket->counts_as_dropped = dropped;
     ticket->query = rest;
     memcpy(mempcpy(rest, &query, sizeof(query)), chains.addresses,
            sizeof(uint64_t) * (chains.kernel_count + chains.user_count));
@@ -121,36 +167,13 @@ static struct ticket *make(struct process_table *processes, const struct sample 
     return ticket;
 }
 
-struct ticket *ticket_new(struct process_table *processes, struct stash *stash,
-                          const struct sample *sample, const struct symbolizer_callback *callback) {
-    struct query query = {.time_ns = sample->time_ns,
-                          .kernel_changed_ns = processes->pool->kernel_changed_ns};
-    const uint32_t stack_size = (uint32_t)MIN(sample->stack_size, QUERY_STACK_MAX) & ~7U;
-    const ssize_t offset =
-        can_unwind(sample) ? stash_put(stash, sample->stack, stack_size) : -ENODATA;
-
-    if (offset >= 0) {
-        query.has_registers = true;
-        query.stack_offset = (uint64_t)offset;
-        query.stack_size = stack_size;
-        take_registers(sample, &query.registers);
-    }
-    struct ticket *ticket = make(processes, sample, query, callback);
-    if (ticket)
-        ticket->counts_as_dropped = offset == -ENOSPC;
-    else if (offset >= 0)
-        stash_release(stash, query.stack_offset);
-    return ticket;
-}
-
 struct ticket *ticket_new_mark(const struct symbolizer_callback *callback) {
     void *rest;
     return allocate(callback, 0, &rest);
 }
 
 void ticket_free(struct ticket *ticket, struct stash *stash) {
-    if (ticket->query && ticket->query->has_registers)
-        stash_release(stash, ticket->query->stack_offset);
+    unstash(stash, ticket->query);
     space_unref(ticket->space);
     free(ticket);
 }
@@ -160,13 +183,22 @@ static size_t region_count(const struct ticket *ticket) {
     return ticket->space && ticket->space->state == SPACE_KNOWN ? ticket->space->count : 0;
 }
 
-size_t ticket_write_query(const struct ticket *ticket, void *buffer) {
+size_t ticket_write_query(const struct ticket *ticket, uint64_t sent_versions[static SPACE_SLOTS],
+                          void *buffer) {
     struct query *query = buffer;
     struct mapping *mappings = mempcpy(buffer, ticket->query, query_size(ticket->query));
 
     query->mapping_count = (uint32_t)region_count(ticket);
-    for (size_t i = 0; i < query->mapping_count; i++)
-        mappings[i] = ticket->space->regions[i].mapping;
+    if (query->mapping_count == 0)
+        return query_size(query);
+
+    const struct space *space = ticket->space;
+    query->space_slot = space->version % SPACE_SLOTS;
+    if (sent_versions[query->space_slot] != space->version)
+        query->new_mapping_count = query->mapping_count;
+    sent_versions[query->space_slot] = space->version;
+    for (size_t i = 0; i < query->new_mapping_count; i++)
+        mappings[i] = space->regions[i].mapping;
     return query_size(query);
 }
 
@@ -202,6 +234,8 @@ int ticket_read_answer(const struct ticket *ticket, const struct glossary *gloss
             .alias = entry->serial,
         };
     }
+    if (ticket->query->has_registers && ticket->witnesses.tid == ticket->witnesses.pid)
+        ticket->space->main_stack_end = answer->stack_end;
     ret->stack = (struct stack){ret->frames, answer->frame_count, answer->cut_short != 0};
     return 0;
 }

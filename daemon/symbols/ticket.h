@@ -31,8 +31,10 @@ struct ticket *ticket_new(struct process_table *processes, struct stash *stash,
 struct ticket *ticket_new_mark(const struct symbolizer_callback *callback);
 void ticket_free(struct ticket *ticket, struct stash *stash);
 
-/* Writes at most QUERY_SIZE_MAX bytes to an aligned buffer, and returns how many. */
-size_t ticket_write_query(const struct ticket *ticket, void *buffer);
+/* Writes at most QUERY_SIZE_MAX bytes to an aligned buffer, and returns how many. `sent_versions`
+ * has the space in each of the worker's slots. */
+size_t ticket_write_query(const struct ticket *ticket, uint64_t sent_versions[static SPACE_SLOTS],
+                          void *buffer);
 
 /* The stack points into the glossary and the ticket. Returns 0 or -EBADMSG. */
 int ticket_read_answer(const struct ticket *ticket, const struct glossary *glossary,

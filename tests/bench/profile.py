@@ -1,8 +1,9 @@
 """What whole, named stacks cost at 99 Hz with every CPU busy.
 
-Each watcher's cost is the CPU time of all its processes from start to exit, so the daemon pays for
-its start-up, its counting and the final report, as perf pays for `perf script`. Both watch the same
-load for the same time, one after the other. The kernel's copying of stacks is in neither figure.
+Both watch the same load for the same span, one after the other, and both pay for their report. The
+kernel's copying of stacks is in neither figure. Start-up is a large part of each, so there are three
+ratios: of a daemon that is already running, as it is in use; of both from start to exit; and of
+neither's start-up, for which perf also makes a run of one second.
 """
 
 import os
@@ -10,17 +11,17 @@ import resource
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 
-from harness import Cgroup, Daemon
-from harness.daemon import WHOLE_TEST
+from harness import Cgroup, Daemon, proc
 from harness.stacks import Split, read_stacks
 
 from .report import Target, fraction_of_peer, print_table
 from .watchers import default_hierarchy
 
 HZ = 99
+WARM_UP_SECONDS = 2
 PYTHON_LOAD = """
 import json, re
 while True:
@@ -28,27 +29,21 @@ while True:
 """
 
 
-def watch_with_daemon(load: Cgroup, seconds: float) -> int:
-    with Daemon("--sample-hz", str(HZ)) as daemon:
-        time.sleep(seconds)
-        stacks = read_stacks(daemon, load)
-        status = daemon.status()
-        everything = daemon.get("/v1/profile", since=WHOLE_TEST, format="folded").text
-    # A daemon that is cheap because it unwound nothing must not pass.
-    assert stacks.whole_share() > 0.95, f"only {stacks.whole_share():.0%} of the stacks are whole"
-    assert status["lost_records"] == status["worker"]["dropped_stacks"] == 0
-    return sum(int(line.rpartition(" ")[2]) for line in everything.splitlines())
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    samples: int
 
+    @property
+    def microseconds_each(self) -> float:
+        return 1e6 * self.cpu_seconds / self.samples
 
-def watch_with_perf(load: Cgroup, seconds: float) -> int:
-    with tempfile.TemporaryDirectory() as folder:
-        perf = ["perf", "--buildid-dir", folder]
-        record = ["record", "-q", "-o", "perf.data", "-a", "-F", str(HZ), "--call-graph", "dwarf"]
-        subprocess.run([*perf, *record, "sleep", str(seconds)], cwd=folder, check=True)
-        # The daemon does not name inlined functions, which would cost perf many times as much.
-        report = ["script", "--no-inline", "-i", "perf.data"]
-        script = subprocess.run([*perf, *report], cwd=folder, capture_output=True, check=True)
-    return script.stdout.count(b"\n\n")
+    def less(self, part: "Cost") -> "Cost":
+        return Cost(self.cpu_seconds - part.cpu_seconds, self.samples - part.samples)
+
+    def row(self, label: str) -> list[str]:
+        each = f"{self.microseconds_each:.0f}"
+        return [label, f"{self.cpu_seconds:.3f}", f"{self.samples:,}", each]
 
 
 def children_cpu_seconds() -> float:
@@ -56,13 +51,38 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(
-    label: str, watch: Callable[[Cgroup, float], int], load: Cgroup, seconds: float
-) -> tuple[float, list[str]]:
+def cost_so_far(daemon: Daemon) -> Cost:
+    folded = daemon.get("/v1/profile", since="1h", format="folded").text
+    samples = sum(int(line.rpartition(" ")[2]) for line in folded.splitlines())
+    return Cost(sum(map(proc.cpu_seconds, proc.family(daemon.pid))), samples)
+
+
+def watch_with_daemon(load: Cgroup, seconds: float) -> tuple[Cost, Cost]:
+    """Its cost in the span, and from start to exit."""
     before = children_cpu_seconds()
-    samples = watch(load, seconds)
-    used = children_cpu_seconds() - before
-    return used, [label, f"{used:.3f}", f"{samples:,}", f"{1e6 * used / samples:.0f}"]
+    with Daemon("--sample-hz", str(HZ)) as daemon:
+        time.sleep(WARM_UP_SECONDS)
+        start = cost_so_far(daemon)
+        time.sleep(seconds)
+        end = cost_so_far(daemon)
+        stacks = read_stacks(daemon, load, settle=False)
+        status = daemon.status()
+    # A daemon that is cheap because it unwound nothing must not pass.
+    assert stacks.whole_share() > 0.95, f"only {stacks.whole_share():.0%} of the stacks are whole"
+    assert status["lost_records"] == status["worker"]["dropped_stacks"] == 0
+    return end.less(start), Cost(children_cpu_seconds() - before, end.samples)
+
+
+def watch_with_perf(seconds: float) -> Cost:
+    before = children_cpu_seconds()
+    with tempfile.TemporaryDirectory() as folder:
+        perf = ["perf", "--buildid-dir", folder]
+        record = ["record", "-q", "-o", "perf.data", "-a", "-F", str(HZ), "--call-graph", "dwarf"]
+        subprocess.run([*perf, *record, "sleep", str(seconds)], cwd=folder, check=True)
+        # The daemon does not name inlined functions, which would cost perf many times as much.
+        report = ["script", "--no-inline", "-i", "perf.data"]
+        script = subprocess.run([*perf, *report], cwd=folder, capture_output=True, check=True)
+    return Cost(children_cpu_seconds() - before, script.stdout.count(b"\n\n"))
 
 
 def compare(seconds: float) -> list[Target]:
@@ -71,8 +91,22 @@ def compare(seconds: float) -> list[Target]:
             python = ["exec", "/usr/bin/python3", "-c", PYTHON_LOAD]
             steps = python if number % 2 else ["split", str(100 * seconds)]
             os.sched_setaffinity(workloads.enter_context(Split(load, *steps)).go().pid, {cpu})
-        ours, our_row = measure("perfwatchd and worker", watch_with_daemon, load, seconds / 2)
-        peers, peer_row = measure("perf record, perf script", watch_with_perf, load, seconds / 2)
+        running, whole_life = watch_with_daemon(load, seconds / 2)
+        perf = watch_with_perf(seconds / 2)
+        perf_running = perf.less(watch_with_perf(1))
 
-    print_table(["", "CPU s", "samples", "µs a sample"], our_row, peer_row)
-    return [fraction_of_peer("CPU for whole stacks, against perf's", ours, peers, 10)]
+    print_table(
+        ["", "CPU s", "samples", "µs a sample"],
+        whole_life.row("perfwatchd and worker, from start to exit"),
+        running.row("  without start-up"),
+        perf.row("perf record, perf script"),
+        perf_running.row("  without start-up"),
+    )
+    return [
+        fraction_of_peer(what, ours.microseconds_each, peers.microseconds_each, 10)
+        for what, ours, peers in (
+            ("a running daemon against a run of perf", running, perf),
+            ("both from start to exit", whole_life, perf),
+            ("both without start-up", running, perf_running),
+        )
+    ]

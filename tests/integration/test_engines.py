@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import wait_for
+from harness import proc, wait_for
 from harness.prometheus import scrape
 
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"]
@@ -41,9 +41,10 @@ def test_auto_falls_back_and_says_why(start_daemon, subtree, start_actor, needs)
 
 def test_the_bpf_engine_needs_no_descriptors_for_cgroups(start_daemon, subtree):
     flat = start_daemon("--engine", "bpf")
-    before = flat.status()["daemon"]["descriptors"]
+    before = proc.descriptors(flat.pid)
     flat.wait_until_known(*[subtree.child(f"idle-{i}") for i in range(50)])
-    assert flat.status()["daemon"]["descriptors"] == approx(before, abs=2)
+    # Clients, and look-ups for the profiler, hold a few for a moment.
+    wait_for(lambda: proc.descriptors(flat.pid) <= before, f"at most {before} descriptors")
 
 
 def test_the_perf_engine_keeps_to_its_budget_and_names_what_did_not_fit(start_daemon, subtree):

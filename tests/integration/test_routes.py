@@ -48,7 +48,10 @@ def test_status_describes_the_daemon(daemon):
     own = status["daemon"]
     assert own["pid"] == daemon.pid
     assert own["cpu_seconds"] >= 0.9 * before
-    assert own["descriptors"] == approx(proc.descriptors(daemon.pid), abs=3)
+    wait_for(
+        lambda: daemon.status()["daemon"]["descriptors"] == proc.descriptors(daemon.pid) + 1,
+        "the count of descriptors to be that of /proc, and the request's own",
+    )
     assert 0 < own["memory_bytes"] <= 1.1 * proc.peak_rss_bytes(daemon.pid)
 
 

@@ -101,8 +101,11 @@ def test_a_process_older_than_the_daemon_with_its_binary_deleted(subtree, start_
 
 
 def test_a_short_program_in_a_container_at_the_default_rate(subtree, start_daemon):
+    """It lives between two ticks, so only the ring can wake the daemon while its file exists."""
     daemon = start_daemon()
-    in_container(subtree, "split", 0.3).finish()
+    short = in_container(subtree, "split", 0.7)
+    read_stacks(daemon, subtree)
+    short.finish()
 
     assert read_stacks(daemon, subtree).of("inside").share("main", "split") > 0.7
 
@@ -167,6 +170,20 @@ def test_a_jit_map_that_grows_inside_a_container(daemon, subtree):
 
     assert stacks.share("main", "first", "split") == pytest.approx(0.5, abs=0.15)
     assert stacks.share("main", "then 2", "split") == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_jit_map_that_comes_after_its_code_was_first_sampled(daemon, subtree):
+    steps = "jit", "late", 0, "wait", "rejit", 0.02, "wait", "rejit", 0.3, "wait"
+    with in_container(subtree, *steps) as jit:
+        jit.go().reach_wait()
+        (path,) = Path(f"/proc/{jit.innermost_pid()}/root/tmp").glob("perf-*.map")
+        aside = path.rename(path.with_name("aside"))
+        jit.go().reach_wait()
+        read_stacks(daemon, subtree)
+        aside.rename(path)
+        jit.go().reach_wait()
+
+        assert read_stacks(daemon, subtree).share("main", "late", "split") > 0.8
 
 
 @pytest.mark.parametrize("plant", ["mkfifo $map", "ln -s real $map", "cp real $map; chown 1 $map"])

@@ -71,9 +71,10 @@ bool answers_add_frame(struct answers *answers, const struct found_frame *frame)
     return true;
 }
 
-void answers_close(struct answers *answers, bool cut_short) {
+void answers_close(struct answers *answers, bool cut_short, uint64_t stack_end) {
     append(answers, answers->frames, answers->open.frame_count * sizeof(*answers->frames));
     answers->open.cut_short |= cut_short;
+    answers->open.stack_end = stack_end;
     answers->open.size = (uint32_t)(answers->output_size - answers->open_start);
     memcpy(answers->output + answers->open_start, &answers->open, sizeof(answers->open));
     if (answers->output_size >= ANSWERS_BATCH_BYTES)

@@ -33,7 +33,7 @@ void answers_open(struct answers *answers, uint64_t serial);
 /* Innermost first. Returns false if the stack is full. */
 bool answers_add_frame(struct answers *answers, const struct found_frame *frame);
 /* Sends the batch if that is full. */
-void answers_close(struct answers *answers, bool cut_short);
+void answers_close(struct answers *answers, bool cut_short, uint64_t stack_end);
 
 /* Exits if the daemon is gone. */
 void answers_send(struct answers *answers);

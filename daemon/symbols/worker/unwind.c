@@ -16,8 +16,8 @@ static bool follow_frame_pointer(const struct machine *machine, const struct sta
     return true;
 }
 
-bool unwind(const struct machine *machine, struct registers registers, const void *stack_bytes,
-            size_t stack_size, unwind_fn visit, void *context) {
+struct unwound unwind(const struct machine *machine, struct registers registers,
+                      const void *stack_bytes, size_t stack_size, unwind_fn visit, void *context) {
     const struct stack_copy stack = {registers.values[machine->sp], stack_bytes, stack_size};
     bool interrupted = true; /* or else the pc is a return address, just past its call */
     bool came_by_fp = false;
@@ -26,7 +26,7 @@ bool unwind(const struct machine *machine, struct registers registers, const voi
         const uint64_t sp = registers.values[machine->sp];
 
         if (rule.outermost)
-            return true;
+            return (struct unwound){true, sp};
         if (rule.count > 0) {
             /* An arm64 function may keep its frame record anywhere in its frame. */
             const bool sp_known = !came_by_fp || machine->link == REGISTER_NONE;
@@ -34,19 +34,19 @@ bool unwind(const struct machine *machine, struct registers registers, const voi
                                                            ? registers.pc
                                                            : registers.values[machine->link];
             if (!rule_apply(&rule, machine, &stack, sp_known, &registers))
-                return false;
+                break;
             /* Only a function that has called nobody can do without a frame. */
             if (!rule.signal_frame && registers.values[machine->sp] < sp + !interrupted)
-                return false;
+                break;
             if (registers.pc == 0)
-                return true;
+                return (struct unwound){.whole = true};
         } else if (came_by_fp && registers.values[machine->fp] == 0) {
-            return true;
+            return (struct unwound){.whole = true};
         } else if (!follow_frame_pointer(machine, &stack, &registers)) {
-            return false;
+            break;
         }
         came_by_fp = rule.count == 0;
         interrupted = rule.count > 0 && rule.signal_frame;
     }
-    return false;
+    return (struct unwound){.whole = false};
 }

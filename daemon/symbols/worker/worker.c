@@ -40,6 +40,7 @@ struct worker {
     size_t input_size;
     uint64_t input[(QUERIES_BATCH_BYTES + QUERY_SIZE_MAX) / sizeof(uint64_t)];
     struct answers answers;
+    struct mapping spaces[SPACE_SLOTS][MAPPINGS_MAX]; /* most pages are never touched */
 };
 
 static void add_kernel_frame(struct worker *worker, uint64_t address) {
@@ -107,7 +108,8 @@ static void answer(struct worker *worker, const struct query *query) {
     struct rule unused;
 
     worker->query = query;
-    worker->mappings = (const struct mapping *)(user + query->user_count);
+    worker->mappings = memcpy(worker->spaces[query->space_slot], user + query->user_count,
+                              query->new_mapping_count * sizeof(struct mapping));
     worker->past_first_user_frame = false;
     answers_open(&worker->answers, query->serial);
 
@@ -117,11 +119,12 @@ static void answer(struct worker *worker, const struct query *query) {
     for (size_t i = 0; i < query->user_count; i++)
         if (!add_user_frame(worker, user[i] - (i > 0), &unused))
             break;
-    const bool finished =
-        !query->has_registers ||
-        unwind(machine_native(), query->registers, worker->stash + query->stack_offset,
-               query->stack_size, add_user_frame, worker);
-    answers_close(&worker->answers, query->cut_short || !finished);
+    const struct unwound unwound =
+        query->has_registers
+            ? unwind(machine_native(), query->registers, worker->stash + query->stack_offset,
+                     query->stack_size, add_user_frame, worker)
+            : (struct unwound){.whole = true};
+    answers_close(&worker->answers, query->cut_short || !unwound.whole, unwound.stack_end);
 }
 
 static void tidy(struct worker *worker) {

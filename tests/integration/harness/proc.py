@@ -1,6 +1,7 @@
 """What /proc says of a process: the oracle for everything but a cgroup's CPU time."""
 
 import re
+import time
 from pathlib import Path
 
 
@@ -52,6 +53,11 @@ def family(pid: int) -> list[int]:
         for child in listing.read_text().split()
     ]
     return [pid] + [member for child in children for member in family(child)]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, living and gone. This is the clock of clock_getcpuclockid()."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def descriptors(pid: int) -> int:

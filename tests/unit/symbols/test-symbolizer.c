@@ -30,7 +30,7 @@ static _Noreturn void play_fragile_worker(bool babble) {
     while (read(WORKER_FD_QUERIES, input, sizeof(input)) > 0) {
         const struct mapping *mappings =
             (const struct mapping *)((const uint64_t *)(query + 1) + 1);
-        const struct answer answer = {query->serial, sizeof(answer), babble, true};
+        const struct answer answer = {query->serial, 0, sizeof(answer), babble, true};
         struct file_request request = {.query_serial = query->serial, .kind = FILE_MAPPED};
 
         while (mappings[request.mapping].kind != MAPPING_FILE)

@@ -100,7 +100,7 @@ static void assert_walk(const struct file *file, const struct machine *machine,
 
     assert_non_null(binary);
     registers.values[machine->sp] = STACK;
-    assert_int_equal(unwind(machine, registers, stack, size, visit, &walk), whole);
+    assert_int_equal(unwind(machine, registers, stack, size, visit, &walk).whole, whole);
 
     size_t count = 0;
     for (; expected[count] != 0; count++)
