@@ -14,10 +14,6 @@ void json_set_amount(json_object *parent, const char *key, const struct metric *
         json_set_uint(parent, key, amount.value);
 }
 
-bool process_is_named(const struct store *store, const struct cell *cell) {
-    return intern_find(&store->processes, cell->column, NULL);
-}
-
 void json_describe_process(json_object *object, const struct store *store,
                            const struct cell *cell) {
     const struct process_name *process = intern_find(&store->processes, cell->column, NULL);

@@ -14,6 +14,3 @@ void json_describe_process(json_object *object, const struct store *store, const
 /* Adds the hottest functions of a cgroup to an array. Returns 0 or -ENOMEM. */
 int json_list_functions(json_object *array, const struct store *store, const struct cgroup *cgroup,
                         struct span span, size_t limit);
-
-/* Whether that cell's process is still known by name. */
-bool process_is_named(const struct store *store, const struct cell *cell);

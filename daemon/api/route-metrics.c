@@ -177,6 +177,8 @@ static int write_containers(struct scrape *scrape, struct evbuffer *out) {
 static int produce(void *state, struct evbuffer *out) {
     struct scrape *scrape = state;
 
+    if (!sweep_is_done(&scrape->recent.sweep))
+        return summary_advance(&scrape->recent, scrape->api->store) < 0 ? -ENOMEM : STREAM_MORE;
     for (; scrape->metric < FIGURE_MAX; scrape->metric++, scrape->next = 0) {
         const int progress = write_metric(scrape, out);
         if (progress != STREAM_DONE)

@@ -12,7 +12,7 @@
 #include "daemon/api/stream.h"
 
 #define DEFAULT_SPAN_NS (5 * NS_PER_SECOND)
-#define HOTTEST_LISTED 20
+#define FUNCTIONS_LISTED 20
 #define SORT_BY_PATH (-1)
 
 struct ranked {
@@ -23,12 +23,16 @@ struct ranked {
 
 struct top {
     const struct store *store;
+    const struct collector *collector;
+    int64_t clock_offset_ns;
+    uint64_t serial;
+    int sort;
+    uint64_t limit;
     struct summary summary;
-    struct ranked *ranking;
+    struct ranked *ranking; /* NULL until the summary is complete */
     size_t count;
     size_t next;
     bool wrote_one;
-    struct evbuffer *head;
 };
 
 static void top_free(void *state) {
@@ -36,8 +40,6 @@ static void top_free(void *state) {
 
     summary_deinit(&top->summary);
     free(top->ranking);
-    if (top->head)
-        evbuffer_free(top->head);
     free(top);
 }
 
@@ -53,7 +55,7 @@ static int compare_ranked(const void *left, const void *right) {
                                         : strcmp(a->path, b->path);
 }
 
-static int rank(struct top *top, int sort, uint64_t limit) {
+static int rank(struct top *top) {
     const struct summary *summary = &top->summary;
 
     top->ranking = calloc(summary->row_count, sizeof(*top->ranking));
@@ -62,13 +64,16 @@ static int rank(struct top *top, int sort, uint64_t limit) {
     for (size_t i = 0; i < summary->row_count; i++) {
         const struct summary_row *row = &summary->rows[i];
         const struct cgroup *cgroup = tree_find_serial(&top->store->tree, row->serial);
-        top->ranking[i] = (struct ranked){.path = cgroup->path, .row = row};
-        if (sort != SORT_BY_PATH)
-            top->ranking[i].key = store_amount(top->store, cgroup, row->tally, (unsigned)sort,
-                                               summary->extent.span.from_ns);
+        if (!cgroup)
+            continue;
+        struct ranked *ranked = &top->ranking[top->count++];
+        *ranked = (struct ranked){.path = cgroup->path, .row = row};
+        if (top->sort != SORT_BY_PATH)
+            ranked->key = store_amount(top->store, cgroup, row->tally, (unsigned)top->sort,
+                                       summary->extent.span.from_ns);
     }
-    array_sort(top->ranking, summary->row_count, sizeof(*top->ranking), compare_ranked);
-    top->count = MIN(summary->row_count, limit);
+    array_sort(top->ranking, top->count, sizeof(*top->ranking), compare_ranked);
+    top->count = MIN(top->count, top->limit);
     return 0;
 }
 
@@ -109,11 +114,7 @@ static void describe_row(json_object *object, const struct top *top, const struc
         json_set_string(object, "unavailable", reason);
 }
 
-static int produce(void *state, struct evbuffer *out) {
-    struct top *top = state;
-
-    if (evbuffer_add_buffer(out, top->head) < 0)
-        return -ENOMEM;
+static int write_rows(struct top *top, struct evbuffer *out) {
     for (; top->next < top->count; top->next++) {
         if (evbuffer_get_length(out) >= STREAM_PIECE_BYTES)
             return STREAM_MORE;
@@ -134,12 +135,8 @@ static int produce(void *state, struct evbuffer *out) {
 static void describe_processes(json_object *array, const struct top *top) {
     const struct cell_list *processes = &top->summary.processes;
 
-    for (size_t i = 0, listed = 0; i < processes->count && listed < HOTTEST_LISTED; i++) {
-        if (process_is_named(top->store, &processes->cells[i])) {
-            json_describe_process(json_set_object(array, NULL), top->store, &processes->cells[i]);
-            listed++;
-        }
-    }
+    for (size_t i = 0; i < processes->count; i++)
+        json_describe_process(json_set_object(array, NULL), top->store, &processes->cells[i]);
 }
 
 /* Profiles do not reach as far back as counts, and part of a span must not pass for all of it. */
@@ -149,22 +146,22 @@ static int describe_functions(json_object *head, const struct top *top,
 
     if (history_reach(profiles_history(top->store->profiles)).from_ns <= span.from_ns)
         return json_list_functions(json_set_array(head, "functions"), top->store, cgroup, span,
-                                   HOTTEST_LISTED);
+                                   FUNCTIONS_LISTED);
     json_set_null(head, "functions");
     json_set_string(json_get(head, "unavailable"), "functions",
                     "profiles do not reach back to the start of this span");
     return 0;
 }
 
-static int write_head(struct top *top, const struct request *request, const struct cgroup *cgroup) {
-    const struct collector_status status = collector_status(request->api->collector);
+static int write_head(const struct top *top, const struct cgroup *cgroup, struct evbuffer *out) {
+    const struct collector_status status = collector_status(top->collector);
     const struct metric_table *table = &top->store->metrics;
     const struct summary *summary = &top->summary;
     const struct span span = summary->extent.span;
     CLEANUP(json_object_putp) json_object *head = json_document_new();
 
-    json_set_time(head, "from", span.from_ns, request->clock_offset_ns);
-    json_set_time(head, "to", span.to_ns, request->clock_offset_ns);
+    json_set_time(head, "from", span.from_ns, top->clock_offset_ns);
+    json_set_time(head, "to", span.to_ns, top->clock_offset_ns);
     json_set_string(head, "cgroup", cgroup->path);
     json_set_seconds(head, "gap_seconds", span.to_ns - span.from_ns - summary->extent.covered_ns);
     json_set_uint(head, "lost_records", store_lost_in(top->store, span));
@@ -190,8 +187,22 @@ static int write_head(struct top *top, const struct request *request, const stru
             return -ENOMEM;
     }
 
-    top->head = evbuffer_new();
-    return top->head ? stream_open_json_array(top->head, head, "cgroups") : -ENOMEM;
+    return stream_open_json_array(out, head, "cgroups");
+}
+
+static int produce(void *state, struct evbuffer *out) {
+    struct top *top = state;
+
+    if (top->ranking)
+        return write_rows(top, out);
+    const int r = summary_advance(&top->summary, top->store);
+    if (r != 0)
+        return r < 0 ? r : STREAM_MORE;
+
+    const struct cgroup *cgroup = tree_find_serial(&top->store->tree, top->serial);
+    if (!cgroup)
+        return -ENOENT;
+    return rank(top) < 0 || write_head(top, cgroup, out) < 0 ? -ENOMEM : STREAM_MORE;
 }
 
 static int parameter_sort(struct request *request, int *ret) {
@@ -228,9 +239,15 @@ static int serve(struct request *request) {
     CLEANUP(top_freep) struct top *top = calloc(1, sizeof(*top));
     if (!top)
         return request_fail_oom(request);
-    top->store = store;
-    if (summary_init(&top->summary, store, cgroup, (unsigned)depth, span) < 0 ||
-        rank(top, sort, limit) < 0 || write_head(top, request, cgroup) < 0)
+    *top = (struct top){
+        .store = store,
+        .collector = request->api->collector,
+        .clock_offset_ns = request->clock_offset_ns,
+        .serial = cgroup->serial,
+        .sort = sort,
+        .limit = limit,
+    };
+    if (summary_init(&top->summary, store, cgroup, (unsigned)depth, span) < 0)
         return request_fail_oom(request);
     return stream_start(request, &producer, MOVE(top), NULL);
 }

@@ -10,11 +10,21 @@
 #include "daemon/api/amounts.h"
 #include "daemon/api/parameters.h"
 #include "daemon/api/routes.h"
+#include "daemon/api/stream.h"
 #include "daemon/api/verdict.h"
 
 #define DEFAULT_SPAN_NS NS_PER_MINUTE
 #define NEIGHBOURS_LISTED 20
 #define CHANGES_LISTED 5
+
+struct why {
+    const struct store *store;
+    uint64_t serial;
+    int64_t clock_offset_ns;
+    char span_flags[96];
+    struct usage_sum sum;
+    struct blame_split split;
+};
 
 struct change {
     const char *name;
@@ -57,24 +67,20 @@ static int describe_neighbour_process(json_object *reply, const struct evidence 
                                       bool held_back) {
     const struct store *store = evidence->store;
     const struct cell_list *causes = &evidence->split->causes;
-    CLEANUP(summary_deinit) struct summary summary = {0};
+    struct cell process = {0};
     size_t main = 0;
 
     while (main < causes->count && causes->cells[main].row != CAUSE_NEIGHBOUR)
         main++;
     if (held_back && main < causes->count &&
-        summary_init(&summary, store, tree_find_serial(&store->tree, causes->cells[main].column), 0,
-                     evidence->sum->extent.span) < 0)
+        store_hottest_process(store, tree_find_serial(&store->tree, causes->cells[main].column),
+                              evidence->sum->extent.span, &process) < 0)
         return -ENOMEM;
 
-    for (size_t i = 0; i < summary.processes.count; i++) {
-        const struct cell *process = &summary.processes.cells[i];
-        if (process->row == causes->cells[main].column && process_is_named(store, process)) {
-            json_describe_process(json_set_object(reply, "neighbour_process"), store, process);
-            return 0;
-        }
-    }
-    json_set_null(reply, "neighbour_process");
+    if (process.value > 0)
+        json_describe_process(json_set_object(reply, "neighbour_process"), store, &process);
+    else
+        json_set_null(reply, "neighbour_process");
     return 0;
 }
 
@@ -203,45 +209,76 @@ static void write_span_flags(char *flags, size_t size, const struct request *req
                 .text);
 }
 
-static int serve(struct request *request) {
-    const struct store *store = request->api->store;
-    CLEANUP(blame_split_deinit) struct blame_split split = {0};
-    CLEANUP(verdict_deinit) struct verdict verdict = {0};
-    const struct cgroup *cgroup;
-    struct usage_sum sum;
-    struct span span;
-    char span_flags[96];
+static void why_free(void *state) {
+    struct why *why = state;
 
-    if (parameter_span(request, store->history, DEFAULT_SPAN_NS, &span) < 0 ||
-        parameter_cgroup(request, &cgroup) < 0)
-        return -EINVAL;
-    usage_sum_init(&sum, store, cgroup, span, HISTORY_INCLUDE_GAPS);
-    write_span_flags(span_flags, sizeof(span_flags), request, sum.extent.span);
-    const struct evidence evidence = {store, cgroup, &sum, &split, span_flags};
-    if (blame_split_init(&split, store, cgroup, span) < 0 || verdict_init(&verdict, &evidence) < 0)
-        return request_fail_oom(request);
+    blame_split_deinit(&why->split);
+    free(why);
+}
+
+DEFINE_CLEANUP(struct why *, why_free)
+
+static int write_reply(struct why *why, struct evbuffer *out) {
+    const struct store *store = why->store;
+    const struct cgroup *cgroup = tree_find_serial(&store->tree, why->serial);
+    const struct evidence evidence = {store, cgroup, &why->sum, &why->split, why->span_flags};
+    const struct span span = why->sum.extent.span;
+    CLEANUP(verdict_deinit) struct verdict verdict = {0};
+
+    if (verdict_init(&verdict, &evidence) < 0)
+        return -ENOMEM;
 
     CLEANUP(json_object_putp) json_object *reply = json_document_new();
-    span = sum.extent.span;
-    json_set_time(reply, "from", span.from_ns, request->clock_offset_ns);
-    json_set_time(reply, "to", span.to_ns, request->clock_offset_ns);
+    json_set_time(reply, "from", span.from_ns, why->clock_offset_ns);
+    json_set_time(reply, "to", span.to_ns, why->clock_offset_ns);
     json_set_string(reply, "cgroup", cgroup->path);
     json_set_string(reply, "summary", verdict.summary);
     json_set_string(reply, "next_command", verdict.next_command);
-    json_set_seconds(reply, "gap_seconds", span.to_ns - span.from_ns - sum.extent.covered_ns);
+    json_set_seconds(reply, "gap_seconds", span.to_ns - span.from_ns - why->sum.extent.covered_ns);
     json_set_uint(reply, "lost_records", store_lost_in(store, span));
 
     json_object *unavailable = json_set_object(reply, "unavailable");
     describe_amounts(reply, unavailable, &evidence);
     json_object *causes = json_set_array(reply, "causes");
-    fold_small_neighbours(&split.causes);
-    for (size_t i = 0; verdict.held_back && i < split.causes.count; i++)
-        add_cause(causes, &evidence, &split.causes.cells[i]);
+    fold_small_neighbours(&why->split.causes);
+    for (size_t i = 0; verdict.held_back && i < why->split.causes.count; i++)
+        add_cause(causes, &evidence, &why->split.causes.cells[i]);
     if (describe_neighbour_process(reply, &evidence, verdict.held_back) < 0)
-        return request_fail_oom(request);
-    describe_changes(reply, unavailable, &evidence, request->clock_offset_ns);
+        return -ENOMEM;
+    describe_changes(reply, unavailable, &evidence, why->clock_offset_ns);
     describe_pressure(reply, unavailable, &evidence);
-    return request_send_json(request, reply);
+    return stream_add_json(out, reply) < 0 ? -ENOMEM : stream_add_text(out, "\n");
+}
+
+static int produce(void *state, struct evbuffer *out) {
+    struct why *why = state;
+
+    const int r = blame_split_advance(&why->split, why->store);
+    if (r != 0)
+        return r < 0 ? r : STREAM_MORE;
+    return write_reply(why, out) < 0 ? -ENOMEM : STREAM_DONE;
+}
+
+static int serve(struct request *request) {
+    static const struct producer producer = {
+        .produce = produce, .free = why_free, .content_type = "application/json"};
+    const struct store *store = request->api->store;
+    const struct cgroup *cgroup;
+    struct span span;
+
+    if (parameter_span(request, store->history, DEFAULT_SPAN_NS, &span) < 0 ||
+        parameter_cgroup(request, &cgroup) < 0)
+        return -EINVAL;
+
+    CLEANUP(why_freep) struct why *why = calloc(1, sizeof(*why));
+    if (!why || blame_split_init(&why->split, store, cgroup, span) < 0)
+        return request_fail_oom(request);
+    why->store = store;
+    why->serial = cgroup->serial;
+    why->clock_offset_ns = request->clock_offset_ns;
+    usage_sum_init(&why->sum, store, cgroup, span, HISTORY_INCLUDE_GAPS);
+    write_span_flags(why->span_flags, sizeof(why->span_flags), request, why->sum.extent.span);
+    return stream_start(request, &producer, MOVE(why), NULL);
 }
 
 const struct route route_why = {

@@ -10,7 +10,6 @@ struct splitting {
     const struct store *store;
     const struct cgroup *top;
     struct blame_split *split;
-    struct cell_list limits;
     bool out_of_memory;
 };
 
@@ -62,8 +61,8 @@ static struct victim read_victim(struct splitting *splitting, struct frame_reade
                 victim.behind_others += ns;
         } else if (COLUMN_FAMILY(cell->column) == FAMILY_LIMIT) {
             victim.throttled += ns;
-            splitting->out_of_memory |=
-                cell_list_add(&splitting->limits, 0, COLUMN_MEMBER(cell->column), cell->value) < 0;
+            splitting->out_of_memory |= cell_list_add(&splitting->split->limits, 0,
+                                                      COLUMN_MEMBER(cell->column), cell->value) < 0;
         } else if (cell->column == COLUMN(FAMILY_DETAIL, DETAIL_IDLE_WAIT)) {
             victim.idle = ns;
         } else if (cell->column == COLUMN(FAMILY_DETAIL, DETAIL_LIMITED_CPU)) {
@@ -86,17 +85,18 @@ static double throttled_wait_ns(const struct victim *victim) {
                 victim->idle + victim->behind_others);
 }
 
-static void split_row(struct splitting *splitting, struct frame_reader *reader) {
-    const struct victim victim = read_victim(splitting, *reader);
+static void split_row(size_t index, struct frame_reader reader, void *context) {
+    struct splitting *splitting = context;
+    const struct victim victim = read_victim(splitting, reader);
     const double throttled = throttled_wait_ns(&victim);
     const double excused = fmax(throttled - victim.idle, 0);
     const double guilt = victim.behind_others > 0 ? fmax(1 - excused / victim.behind_others, 0) : 0;
-    const struct cell *cell = &reader->cell;
+    const struct cell *cell = &reader.cell;
 
     add_cause(splitting, CAUSE_SELF, 0, victim.behind_own);
     add_cause(splitting, CAUSE_THROTTLED, 0, throttled);
     add_cause(splitting, CAUSE_WAKEUP, 0, fmax(victim.idle - throttled, 0));
-    while (frame_next_cell(reader)) {
+    while (frame_next_cell(&reader)) {
         const uint64_t serial = COLUMN_MEMBER(cell->column);
         if (COLUMN_FAMILY(cell->column) != FAMILY_CULPRIT || serial == cell->row)
             continue;
@@ -109,33 +109,50 @@ static void split_row(struct splitting *splitting, struct frame_reader *reader) 
     }
 }
 
-static void split_frame(const struct frame *frame, void *context) {
-    struct splitting *splitting = context;
-
-    for (struct frame_reader reader = frame_read(frame); frame_next_row(&reader);)
-        if (tree_serial_is_within(&splitting->store->tree, reader.cell.row, splitting->top))
-            split_row(splitting, &reader);
-}
-
 int blame_split_init(struct blame_split *split, const struct store *store, const struct cgroup *top,
                      struct span span) {
-    struct splitting splitting = {.store = store, .top = top, .split = split};
-
     *split = (struct blame_split){0};
-    history_visit(store->history, span, HISTORY_INCLUDE_GAPS, split_frame, &splitting);
+    return sweep_init(&split->sweep, store, top, span);
+}
+
+static void finish(struct blame_split *split, const struct store *store) {
+    for (size_t i = 0; i < split->causes.count; i++) {
+        struct cell *cause = &split->causes.cells[i];
+        if (cause->row == CAUSE_NEIGHBOUR && !tree_find_serial(&store->tree, cause->column))
+            *cause = (struct cell){CAUSE_OTHERS, 0, cause->value};
+    }
     cell_list_combine(&split->causes);
     cell_list_sort_largest_first(&split->causes);
 
-    cell_list_combine(&splitting.limits);
-    cell_list_sort_largest_first(&splitting.limits);
-    if (splitting.limits.count > 0)
-        split->limit = intern_find(&store->limits, splitting.limits.cells[0].column, NULL);
-    cell_list_deinit(&splitting.limits);
-    return splitting.out_of_memory ? -ENOMEM : 0;
+    cell_list_combine(&split->limits);
+    cell_list_sort_largest_first(&split->limits);
+    if (split->limits.count > 0)
+        split->limit = intern_find(&store->limits, split->limits.cells[0].column, NULL);
+}
+
+int blame_split_advance(struct blame_split *split, const struct store *store) {
+    struct splitting splitting = {
+        .store = store,
+        .top = tree_find_serial(&store->tree, split->sweep.serials[0]),
+        .split = split,
+    };
+
+    if (!splitting.top)
+        return -ENOENT;
+    while (sweep_block(&split->sweep, split_row, &splitting))
+        continue;
+    if (splitting.out_of_memory)
+        return -ENOMEM;
+    if (!sweep_is_done(&split->sweep))
+        return 1;
+    finish(split, store);
+    return 0;
 }
 
 void blame_split_deinit(struct blame_split *split) {
     cell_list_deinit(&split->causes);
+    cell_list_deinit(&split->limits);
+    sweep_deinit(&split->sweep);
 }
 
 double blame_share(const struct blame_split *split, enum cause cause) {

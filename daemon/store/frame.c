@@ -131,7 +131,22 @@ static struct frame *writer_finish(struct writer *writer) {
 struct frame *frame_copy(const struct frame *frame) {
     const size_t size = sizeof(*frame) + frame->size;
     struct frame *copy = malloc(size);
-    return copy ? memcpy(copy, frame, size) : NULL;
+    if (!copy)
+        return NULL;
+
+    memcpy(copy, frame, size);
+    copy->holders = 0;
+    return copy;
+}
+
+const struct frame *frame_hold(const struct frame *frame) {
+    ((struct frame *)frame)->holders++;
+    return frame;
+}
+
+void frame_release(const struct frame *frame) {
+    if (((struct frame *)frame)->holders-- == 0)
+        free((void *)frame);
 }
 
 struct frame *frame_new(struct cell_list *cells, uint64_t from_ns, uint64_t to_ns) {

@@ -15,12 +15,13 @@
 #define COLUMN_FAMILY(column) ((column) >> FAMILY_SHIFT)
 #define COLUMN_MEMBER(column) ((column) & ((UINT64_C(1) << FAMILY_SHIFT) - 1))
 
-/* One allocation: release it with free(). */
+/* One allocation. Release it with frame_release(), or with free() if nobody else has seen it. */
 struct frame {
     uint64_t from_ns;
     uint64_t to_ns;
     uint64_t covered_ns; /* less than to - from if there are gaps inside */
     size_t size;
+    size_t holders; /* beside its maker */
     uint8_t bytes[];
 };
 
@@ -51,6 +52,10 @@ struct frame *frame_sum(const struct frame *earlier, const struct frame *later);
 /* Keeps the largest `members_max` cells of each open-ended family in each row, and adds the rest to
  * member 0. */
 struct frame *frame_prune(const struct frame *frame, size_t members_max);
+
+/* Keeps a frame alive until one more frame_release(). */
+const struct frame *frame_hold(const struct frame *frame);
+void frame_release(const struct frame *frame);
 
 /* Walks a frame: rows in rising order, and within the current row as many cells as are wanted. */
 struct frame_reader {

@@ -38,13 +38,13 @@ static struct frame *tier_last(const struct tier *tier) {
 
 static void tier_drop_oldest(struct history *history, struct tier *tier) {
     history->memory_bytes -= frame_memory_bytes(tier->frames[0]);
-    free(tier->frames[0]);
+    frame_release(tier->frames[0]);
     memmove(tier->frames, tier->frames + 1, --tier->count * sizeof(struct frame *));
 }
 
 static void tier_replace_last(struct history *history, struct tier *tier, struct frame *frame) {
     history->memory_bytes += frame_memory_bytes(frame) - frame_memory_bytes(tier_last(tier));
-    free(tier_last(tier));
+    frame_release(tier_last(tier));
     tier->frames[tier->count - 1] = frame;
 }
 
@@ -55,7 +55,7 @@ static void tier_push(struct history *history, struct tier *tier, struct frame *
 
 static void tier_deinit(struct tier *tier) {
     for (size_t i = 0; i < tier->count; i++)
-        free(tier->frames[i]);
+        frame_release(tier->frames[i]);
     free(tier->frames);
 }
 

@@ -11,6 +11,7 @@ daemon_sources += files(
   'stack.c',
   'store.c',
   'summary.c',
+  'sweep.c',
   'tiers.c',
   'tree.c',
 )

@@ -1,89 +1,72 @@
 #include "daemon/store/summary.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <sys/param.h>
 
 #include "common/array.h"
 
 #define RECENT_PROCESSES 8
 
+/* A cgroup of the block at hand. */
 struct member {
-    uint64_t serial;
-    bool listed;
+    const struct cgroup *cgroup; /* NULL unless it is to be listed */
     union tally *tally;
     size_t recent[RECENT_PROCESSES]; /* by serial: where in the list its cell may be */
 };
 
 struct summing {
     struct summary *summary;
-    struct member *members; /* the whole subtree, by rising serial */
-    size_t count;
+    size_t first;
+    struct member members[SWEEP_BLOCK];
     bool out_of_memory;
 };
 
-static int compare_members(const void *a, const void *b) {
-    return COMPARE(((const struct member *)a)->serial, ((const struct member *)b)->serial);
-}
-
 /* The same few processes come in frame after frame, and sorting them all would take most of the
  * time. */
-static int add_samples(struct cell_list *list, struct member *member, uint64_t serial,
-                       uint64_t samples) {
+static int add_samples(struct cell_list *list, struct member *member, const struct cell *cell) {
+    const uint64_t serial = COLUMN_MEMBER(cell->column);
     size_t *index = &member->recent[serial % RECENT_PROCESSES];
 
-    if (*index < list->count && list->cells[*index].row == member->serial &&
+    if (*index < list->count && list->cells[*index].row == cell->row &&
         list->cells[*index].column == serial) {
-        list->cells[*index].value += samples;
+        list->cells[*index].value += cell->value;
         return 0;
     }
-    const int r = cell_list_add(list, member->serial, serial, samples);
+    const int r = cell_list_add(list, cell->row, serial, cell->value);
     *index = list->count - 1;
     return r;
 }
 
-static void sum_row(struct summing *summing, struct member *member, struct frame_reader *reader) {
+static void sum_row(size_t index, struct frame_reader reader, void *context) {
+    struct summing *summing = context;
     struct summary *summary = summing->summary;
-    const struct cell *cell = &reader->cell;
+    struct member *member = &summing->members[index - summing->first];
+    const struct cell *cell = &reader.cell;
 
-    if (member->listed && !member->tally) {
+    if (member->cgroup && !member->tally) {
         member->tally = calloc(1, sizeof(*member->tally));
         summing->out_of_memory |= !member->tally;
     }
-    while (frame_next_cell(reader) && COLUMN_FAMILY(cell->column) <= FAMILY_PROCESS) {
+    while (frame_next_cell(&reader) && COLUMN_FAMILY(cell->column) <= FAMILY_PROCESS) {
         if (COLUMN_FAMILY(cell->column) == FAMILY_PROCESS) {
             summary->samples += cell->value;
-            summing->out_of_memory |= add_samples(&summary->processes, member,
-                                                  COLUMN_MEMBER(cell->column), cell->value) < 0;
+            summing->out_of_memory |= add_samples(&summary->processes, member, cell) < 0;
         } else if (member->tally) {
             member->tally->columns[cell->column] += cell->value;
         }
     }
 }
 
-static void sum_frame(const struct frame *frame, void *context) {
-    struct summing *summing = context;
-    struct frame_reader reader = frame_read(frame);
+static void keep_hottest(struct cell_list *processes, const struct store *store, size_t count) {
+    size_t kept = 0;
 
-    for (size_t i = 0; i < summing->count && frame_next_row(&reader);) {
-        while (i < summing->count && summing->members[i].serial < reader.cell.row)
-            i++;
-        if (i < summing->count && summing->members[i].serial == reader.cell.row)
-            sum_row(summing, &summing->members[i], &reader);
-    }
-}
-
-static int list_members(struct summing *summing, const struct cgroup *top, unsigned depth) {
-    size_t capacity = 0;
-
-    for (const struct cgroup *cgroup = top; cgroup; cgroup = cgroup_next(cgroup, top)) {
-        if (ARRAY_RESERVE(summing->members, capacity, summing->count + 1) < 0)
-            return -ENOMEM;
-        summing->members[summing->count++] = (struct member){
-            .serial = cgroup->serial,
-            .listed = cgroup->depth - top->depth <= depth,
-        };
-    }
-    array_sort(summing->members, summing->count, sizeof(struct member), compare_members);
-    return 0;
+    cell_list_combine(processes);
+    cell_list_sort_largest_first(processes);
+    for (size_t i = 0; i < processes->count && kept < count; i++)
+        if (intern_find(&store->processes, processes->cells[i].column, NULL))
+            processes->cells[kept++] = processes->cells[i];
+    processes->count = kept;
 }
 
 static bool existed_in(const struct cgroup *cgroup, uint64_t from_ns, uint64_t to_ns) {
@@ -92,30 +75,49 @@ static bool existed_in(const struct cgroup *cgroup, uint64_t from_ns, uint64_t t
 
 int summary_init(struct summary *summary, const struct store *store, const struct cgroup *top,
                  unsigned depth, struct span wanted) {
-    struct summing summing = {.summary = summary};
-
-    *summary = (struct summary){0};
-    const int r = list_members(&summing, top, depth);
-    CLEANUP(freep) struct member *members = summing.members;
-    if (r < 0 || summing.count == 0)
-        return r;
-    summary->rows = calloc(summing.count, sizeof(*summary->rows));
-    if (!summary->rows)
+    *summary = (struct summary){
+        .depth_max = top->depth + MIN(depth, UINT_MAX - top->depth),
+        .until_ns = wanted.to_ns,
+    };
+    if (sweep_init(&summary->sweep, store, top, wanted) < 0)
         return -ENOMEM;
+    summary->extent = summary->sweep.extent;
+    summary->rows = calloc(summary->sweep.count, sizeof(*summary->rows));
+    return summary->rows ? 0 : -ENOMEM;
+}
 
-    summary->extent =
-        history_visit(store->history, wanted, HISTORY_INCLUDE_GAPS, sum_frame, &summing);
-    for (size_t i = 0; i < summing.count; i++) {
-        const struct member *member = &members[i];
-        if (i == 0 || member->tally ||
-            (member->listed && existed_in(tree_find_serial(&store->tree, member->serial),
-                                          summary->extent.span.from_ns, wanted.to_ns)))
-            summary->rows[summary->row_count++] =
-                (struct summary_row){member->serial, member->tally};
+/* Returns 1, 0 where the sweep ends or pauses, or -ENOMEM. */
+static int sum_block(struct summary *summary, const struct store *store) {
+    struct sweep *sweep = &summary->sweep;
+    struct summing summing = {.summary = summary, .first = sweep->next};
+    const size_t count = MIN(sweep->count - sweep->next, SWEEP_BLOCK);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct cgroup *cgroup =
+            tree_find_serial(&store->tree, sweep->serials[sweep->next + i]);
+        summing.members[i].cgroup = cgroup && cgroup->depth <= summary->depth_max ? cgroup : NULL;
     }
-    cell_list_combine(&summary->processes);
-    cell_list_sort_largest_first(&summary->processes);
-    return summing.out_of_memory ? -ENOMEM : 0;
+    if (!sweep_block(sweep, sum_row, &summing))
+        return 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct member *member = &summing.members[i];
+        if (member->cgroup &&
+            (summing.first + i == 0 || member->tally ||
+             existed_in(member->cgroup, summary->extent.span.from_ns, summary->until_ns)))
+            summary->rows[summary->row_count++] =
+                (struct summary_row){member->cgroup->serial, member->tally};
+    }
+    return summing.out_of_memory ? -ENOMEM : 1;
+}
+
+int summary_advance(struct summary *summary, const struct store *store) {
+    int r;
+
+    while ((r = sum_block(summary, store)) > 0)
+        continue;
+    keep_hottest(&summary->processes, store, SUMMARY_PROCESSES);
+    return r < 0 ? r : !sweep_is_done(&summary->sweep);
 }
 
 void summary_deinit(struct summary *summary) {
@@ -123,6 +125,7 @@ void summary_deinit(struct summary *summary) {
         free(summary->rows[i].tally);
     free(summary->rows);
     cell_list_deinit(&summary->processes);
+    sweep_deinit(&summary->sweep);
     *summary = (struct summary){0};
 }
 
@@ -139,16 +142,22 @@ const struct summary_row *summary_find(const struct summary *summary, uint64_t s
 struct one_row {
     uint64_t serial;
     struct usage_sum *sum;
+    struct cell_list processes;
+    bool out_of_memory;
 };
+
+static bool find_row(struct frame_reader *reader, uint64_t serial) {
+    while (frame_next_row(reader) && reader->cell.row < serial)
+        continue;
+    return reader->cell.row == serial;
+}
 
 static void sum_one_row(const struct frame *frame, void *context) {
     const struct one_row *wanted = context;
     struct frame_reader reader = frame_read(frame);
     const struct cell *cell = &reader.cell;
 
-    while (frame_next_row(&reader) && cell->row < wanted->serial)
-        continue;
-    while (cell->row == wanted->serial && frame_next_cell(&reader)) {
+    for (const bool found = find_row(&reader, wanted->serial); found && frame_next_cell(&reader);) {
         if (COLUMN_FAMILY(cell->column) == 0)
             wanted->sum->tally.columns[cell->column] += cell->value;
         else if (COLUMN_FAMILY(cell->column) == FAMILY_PRESSURE)
@@ -156,9 +165,31 @@ static void sum_one_row(const struct frame *frame, void *context) {
     }
 }
 
+static void list_processes(const struct frame *frame, void *context) {
+    struct one_row *wanted = context;
+    struct frame_reader reader = frame_read(frame);
+    const struct cell *cell = &reader.cell;
+
+    for (const bool found = find_row(&reader, wanted->serial); found && frame_next_cell(&reader);)
+        if (COLUMN_FAMILY(cell->column) == FAMILY_PROCESS)
+            wanted->out_of_memory |= cell_list_add(&wanted->processes, cell->row,
+                                                   COLUMN_MEMBER(cell->column), cell->value) < 0;
+}
+
+int store_hottest_process(const struct store *store, const struct cgroup *cgroup, struct span span,
+                          struct cell *ret) {
+    struct one_row row = {.serial = cgroup->serial};
+
+    history_visit(store->history, span, HISTORY_INCLUDE_GAPS, list_processes, &row);
+    keep_hottest(&row.processes, store, 1);
+    *ret = row.processes.count > 0 ? row.processes.cells[0] : (struct cell){0};
+    cell_list_deinit(&row.processes);
+    return row.out_of_memory ? -ENOMEM : 0;
+}
+
 void usage_sum_init(struct usage_sum *sum, const struct store *store, const struct cgroup *cgroup,
                     struct span wanted, enum history_gaps gaps) {
-    struct one_row row = {cgroup->serial, sum};
+    struct one_row row = {.serial = cgroup->serial, .sum = sum};
 
     *sum = (struct usage_sum){0};
     sum->extent = history_visit(store->history, wanted, gaps, sum_one_row, &row);

@@ -2,25 +2,35 @@
  * needs, so it stays valid while the store moves on. */
 #pragma once
 
-#include "daemon/store/store.h"
+#include "daemon/store/sweep.h"
+
+#define SUMMARY_PROCESSES 20
 
 struct summary_row {
     uint64_t serial;
     union tally *tally; /* NULL if it did nothing */
 };
 
+/* All but the extent is complete only once summary_advance() has returned 0. */
 struct summary {
     struct extent extent;
     struct summary_row *rows; /* by rising serial, so the named cgroup is first */
     size_t row_count;
-    struct cell_list processes; /* row: cgroup serial; hottest first */
+    struct cell_list processes; /* the hottest that have a name, first; row: cgroup serial */
     uint64_t samples;
+
+    struct sweep sweep;
+    unsigned depth_max;
+    uint64_t until_ns;
 };
 
-/* Has a row for each cgroup that existed in the span, down to `depth` levels below `top`. Processes
- * come from all levels. Returns 0 or -ENOMEM; either way the caller calls summary_deinit(). */
+/* Gets a row for each cgroup that existed in the span, down to `depth` levels below `top`.
+ * Processes come from all levels. Returns 0 or -ENOMEM; either way the caller calls
+ * summary_deinit(). */
 int summary_init(struct summary *summary, const struct store *store, const struct cgroup *top,
                  unsigned depth, struct span wanted);
+/* Does a piece of the work. Returns 1 while there is more, 0, or -ENOMEM. */
+int summary_advance(struct summary *summary, const struct store *store);
 void summary_deinit(struct summary *summary);
 
 const struct summary_row *summary_find(const struct summary *summary, uint64_t serial);
@@ -37,6 +47,11 @@ const char *pressure_unknown_reason(const struct store *store, const struct usag
 
 void usage_sum_init(struct usage_sum *sum, const struct store *store, const struct cgroup *cgroup,
                     struct span wanted, enum history_gaps gaps);
+
+/* The named process with the most samples in this very cgroup, or a cell of value 0. Returns 0 or
+ * -ENOMEM. */
+int store_hottest_process(const struct store *store, const struct cgroup *cgroup, struct span span,
+                          struct cell *ret);
 
 /* Why a metric has no value for any cgroup in a span that starts at `from_ns`, or NULL. */
 const char *metric_unknown_reason(const struct metric *metric, uint64_t from_ns);

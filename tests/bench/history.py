@@ -1,14 +1,17 @@
 """How fast the daemon answers with a full day stored, at 1,000 cgroups and at ten times as many.
 
 day.c fills the store. A `top` over the whole day and a scrape then alternate without a pause, so
-ticks fall due in the middle of them. Times are medians, from connecting to the last byte.
+ticks fall due in the middle of them. The two sizes take turns, so both meet the same noise. Times
+are medians, from connecting to the last byte.
 """
 
 import statistics
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import proc
@@ -20,6 +23,7 @@ from .report import Target, print_table
 SIZES = (1_000, 10_000)
 TOP = "/v1/top?since=24h"
 MIB = 1 << 20
+TURN_SECONDS = 1.3
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,29 @@ def milliseconds(socket: Path, target: str) -> float:
     return 1000 * (time.perf_counter() - start)
 
 
-def measure(cgroups: int, seconds: float) -> Figures:
+@dataclass
+class Day:
+    process: subprocess.Popen[str]
+    socket: Path
+    tops: list[float] = field(default_factory=list)
+    scrapes: list[float] = field(default_factory=list)
+
+    def take_turn(self) -> None:
+        end = time.monotonic() + TURN_SECONDS
+        while time.monotonic() < end:
+            self.tops.append(milliseconds(self.socket, TOP))
+            self.scrapes.append(milliseconds(self.socket, "/metrics"))
+
+    def finish(self) -> Figures:
+        rss = proc.peak_rss_bytes(self.process.pid)
+        self.process.kill()
+        delay_ns = max(map(int, self.process.stdout or ()))
+        top, scrape = statistics.median(self.tops), statistics.median(self.scrapes)
+        return Figures(top, scrape, delay_ns / 1e6, rss / MIB)
+
+
+@contextmanager
+def start_day(cgroups: int) -> Iterator[Day]:
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder) / "socket"
         command = [str(BUILD / "tests/bench/day"), str(socket), str(cgroups)]
@@ -46,21 +72,20 @@ def measure(cgroups: int, seconds: float) -> Figures:
                 top = request(socket, TOP).json()
                 assert top["to"] - top["from"] > 86_000, "less than a day is stored"
                 assert sum(bool(row["metrics"]["cpu_seconds"]) for row in top["cgroups"]) > cgroups
-
-                tops, scrapes = [], []
-                end = time.monotonic() + seconds
-                while time.monotonic() < end:
-                    tops.append(milliseconds(socket, TOP))
-                    scrapes.append(milliseconds(socket, "/metrics"))
-                rss = proc.peak_rss_bytes(day.pid)
+                yield Day(day, socket)
             finally:
                 day.kill()
-            delay_ns = max(map(int, day.stdout))
-    return Figures(statistics.median(tops), statistics.median(scrapes), delay_ns / 1e6, rss / MIB)
 
 
 def compare(seconds: float) -> list[Target]:
-    small, large = (measure(size, seconds / 4) for size in SIZES)
+    with ExitStack() as stack:
+        # The larger first: filling it would hold up the other's ticks.
+        days = [stack.enter_context(start_day(size)) for size in reversed(SIZES)]
+        for _ in range(max(1, round(seconds / 4 / TURN_SECONDS))):
+            for day in days:
+                day.take_turn()
+        large, small = (day.finish() for day in days)
+
     print_table(
         ["cgroups", "top over 24 h, ms", "scrape, ms", "worst tick delay, ms", "peak RSS MiB"],
         *(

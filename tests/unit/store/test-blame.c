@@ -7,6 +7,7 @@ static void assert_shares(const struct store *store, const struct cgroup *cgroup
     CLEANUP(blame_split_deinit) struct blame_split split = {0};
 
     assert_int_equal(blame_split_init(&split, store, cgroup, seconds_span(0, 1)), 0);
+    assert_int_equal(blame_split_advance(&split, store), 0);
     assert_float_equal(blame_share(&split, CAUSE_NEIGHBOUR), neighbour, 0.001);
     assert_float_equal(blame_share(&split, CAUSE_SELF), self, 0.001);
     assert_float_equal(blame_share(&split, CAUSE_THROTTLED), throttled, 0.001);

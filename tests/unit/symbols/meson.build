@@ -1,3 +1,3 @@
-foreach name : ['binary', 'names', 'space', 'symbolizer', 'unwind']
+foreach name : ['answers', 'binary', 'names', 'space', 'symbolizer', 'unwind']
   unit_tests += [['symbols-' + name, files('test-' + name + '.c'), daemon_dep]]
 endforeach

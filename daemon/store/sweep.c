@@ -1,0 +1,93 @@
+#include "daemon/store/sweep.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "common/array.h"
+
+/* About a millisecond's work. */
+#define PIECE_ROWS 8192
+
+struct sweep_frame {
+    const struct frame *frame;
+    struct frame_reader reader; /* at the first row that is still to come */
+    bool has_row;
+};
+
+static void hold_frame(const struct frame *frame, void *context) {
+    struct sweep *sweep = context;
+
+    if (ARRAY_RESERVE(sweep->frames, sweep->frame_capacity, sweep->frame_count + 1) < 0) {
+        sweep->out_of_memory = true;
+        return;
+    }
+    struct sweep_frame *held = &sweep->frames[sweep->frame_count++];
+    held->frame = frame_hold(frame);
+    held->reader = frame_read(frame);
+    held->has_row = frame_next_row(&held->reader);
+}
+
+static int compare_serials(const void *a, const void *b) {
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+int sweep_init(struct sweep *sweep, const struct store *store, const struct cgroup *top,
+               struct span wanted) {
+    size_t capacity = 0;
+
+    *sweep = (struct sweep){0};
+    for (const struct cgroup *cgroup = top; cgroup; cgroup = cgroup_next(cgroup, top)) {
+        if (ARRAY_RESERVE(sweep->serials, capacity, sweep->count + 1) < 0)
+            return -ENOMEM;
+        sweep->serials[sweep->count++] = cgroup->serial;
+    }
+    array_sort(sweep->serials, sweep->count, sizeof(*sweep->serials), compare_serials);
+    sweep->extent = history_visit(store->history, wanted, HISTORY_INCLUDE_GAPS, hold_frame, sweep);
+    return sweep->out_of_memory ? -ENOMEM : 0;
+}
+
+static void release_frames(struct sweep *sweep) {
+    while (sweep->frame_count > 0)
+        frame_release(sweep->frames[--sweep->frame_count].frame);
+}
+
+void sweep_deinit(struct sweep *sweep) {
+    release_frames(sweep);
+    free(sweep->frames);
+    free(sweep->serials);
+    *sweep = (struct sweep){0};
+}
+
+static void read_frame(struct sweep *sweep, struct sweep_frame *held, size_t end, sweep_fn visit,
+                       void *context) {
+    const uint64_t *serials = sweep->serials;
+    struct frame_reader *reader = &held->reader;
+
+    for (size_t i = sweep->next; held->has_row && reader->cell.row <= serials[end - 1];
+         held->has_row = frame_next_row(reader)) {
+        while (serials[i] < reader->cell.row)
+            i++;
+        if (serials[i] == reader->cell.row)
+            visit(i, *reader, context);
+        sweep->piece_rows++;
+    }
+}
+
+bool sweep_block(struct sweep *sweep, sweep_fn visit, void *context) {
+    if (sweep_is_done(sweep) || sweep->piece_rows >= PIECE_ROWS) {
+        sweep->piece_rows = 0;
+        return false;
+    }
+
+    const size_t end = MIN(sweep->next + SWEEP_BLOCK, sweep->count);
+    for (size_t i = 0; i < sweep->frame_count; i++) {
+        /* Too many frames are read side by side for the processor to foresee it. */
+        if (i + 1 < sweep->frame_count)
+            __builtin_prefetch(sweep->frames[i + 1].reader.next);
+        read_frame(sweep, &sweep->frames[i], end, visit, context);
+    }
+    sweep->next = end;
+    if (sweep_is_done(sweep)) /* The reply may wait long for its reader. */
+        release_frames(sweep);
+    return true;
+}

@@ -1,0 +1,41 @@
+/* Reads the rows of a subtree in a span, a piece at a time, so that a long query leaves the loop to
+ * others in between. It holds on to its frames, so history may move on meanwhile.
+ *
+ * It goes through a few cgroups in all frames and then through the next few. What is added up for
+ * them stays in the processor's cache, however many cgroups there are. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+#define SWEEP_BLOCK 32
+
+struct sweep_frame;
+
+struct sweep {
+    struct extent extent;
+    uint64_t *serials; /* of the whole subtree, rising, so the top is first */
+    size_t count;
+    size_t next; /* the first of the block to come */
+
+    struct sweep_frame *frames;
+    size_t frame_count;
+    size_t frame_capacity;
+    size_t piece_rows;
+    bool out_of_memory;
+};
+
+/* `index` is into the serials, and the reader is at the start of that cgroup's row. */
+typedef void (*sweep_fn)(size_t index, struct frame_reader reader, void *context);
+
+/* Returns 0 or -ENOMEM; either way the caller calls sweep_deinit(). */
+int sweep_init(struct sweep *sweep, const struct store *store, const struct cgroup *top,
+               struct span wanted);
+void sweep_deinit(struct sweep *sweep);
+
+/* Visits every row of the next block of cgroups. Returns false instead, if none is left or it is
+ * time for a pause. */
+bool sweep_block(struct sweep *sweep, sweep_fn visit, void *context);
+
+static inline bool sweep_is_done(const struct sweep *sweep) {
+    return sweep->next == sweep->count;
+}
