@@ -59,10 +59,8 @@ static const struct flag flag_fields = {
     .name = "fields",
     .value_name = "LIST",
     .help = "What a sample holds (default: event,time,pid,tid,cpu,ip,symbol). Also object, period, "
-            "read, addr, "
-            "phys_addr, callchain, stack, raw, branches, user_regs, intr_regs, weight, data_src, "
-            "cgroup, "
-            "data_page_size, code_page_size, ibs",
+            "read, addr, phys_addr, callchain, stack, raw, branches, user_regs, intr_regs, weight, "
+            "data_src, cgroup, data_page_size, code_page_size, ibs",
     .parameter = "fields",
     .is_list = true,
 };

@@ -12,8 +12,7 @@ static const struct flag flag_sort = {
     .name = "sort",
     .value_name = "METRIC",
     .help = "cpu (default), wait, throttled, p99, switches, migrations, faults, path, or a metric "
-            "or event as "
-            "--json names it",
+            "or event as --json names it",
     .parameter = "sort",
 };
 static const struct flag flag_limit = {

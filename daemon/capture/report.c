@@ -57,28 +57,28 @@ int report_ready(struct evbuffer *out, const struct rig *rig, const struct cgrou
     return send_line(out, line);
 }
 
-static void set_counts(json_object *parent, const struct plan *plan, const struct amount *amounts) {
+static void set_counts(json_object *parent, const struct plan *plan,
+                       const struct event_sum *event_sums) {
     json_object *counts = json_set_object(parent, "counts");
     json_object *coverage = NULL;
 
     for (size_t i = 0; i < plan->list.count; i++) {
         const struct planned_event *planned = &plan->events[i];
-        const struct amount *amount = &amounts[i];
+        const struct event_sum *sum = &event_sums[i];
         uint64_t value;
 
-        if (!amount_estimate(amount, &value))
+        if (!event_sum_estimate(sum, &value))
             json_set_null(counts, planned->key);
         else if (planned->event.scale == 1)
             json_set_uint(counts, planned->key, value);
         else
             json_set_double(counts, planned->key, (double)value * planned->event.scale);
 
-        if ((double)amount->running_ns >= COVERAGE_WHOLE * (double)amount->enabled_ns)
+        if ((double)sum->running_ns >= COVERAGE_WHOLE * (double)sum->enabled_ns)
             continue;
         if (!coverage)
             coverage = json_set_object(parent, "coverage");
-        json_set_double(coverage, planned->key,
-                        (double)amount->running_ns / (double)amount->enabled_ns);
+        json_set_double(coverage, planned->key, (double)sum->running_ns / (double)sum->enabled_ns);
     }
 }
 

@@ -2,13 +2,13 @@
 
 #include <sys/param.h>
 
-bool amount_estimate(const struct amount *amount, uint64_t *ret) {
-    if (!amount->opened || amount->failed || (amount->enabled_ns > 0 && amount->running_ns == 0))
+bool event_sum_estimate(const struct event_sum *sum, uint64_t *ret) {
+    if (!sum->opened || sum->failed || (sum->enabled_ns > 0 && sum->running_ns == 0))
         return false;
-    *ret = amount->unmeasured_ns == 0
-               ? amount->value
-               : reading_scale((struct reading){amount->value, amount->enabled_ns,
-                                                amount->enabled_ns - amount->unmeasured_ns});
+    *ret = sum->unmeasured_ns == 0
+               ? sum->value
+               : reading_scale((struct reading){sum->value, sum->enabled_ns,
+                                                sum->enabled_ns - sum->unmeasured_ns});
     return true;
 }
 
@@ -21,17 +21,17 @@ static struct reading reading_of(const struct counter *counter, enum sums_span s
                               : reading_since(counter->reading, counter->reported);
 }
 
-static void add_times(struct amount *amount, struct reading times) {
-    amount->enabled_ns += times.enabled_ns;
-    amount->running_ns += times.running_ns;
-    amount->unmeasured_ns += times.running_ns == 0 ? times.enabled_ns : 0;
+static void add_times(struct event_sum *sum, struct reading times) {
+    sum->enabled_ns += times.enabled_ns;
+    sum->running_ns += times.running_ns;
+    sum->unmeasured_ns += times.running_ns == 0 ? times.enabled_ns : 0;
 }
 
-static void add_count(struct amount *amount, const struct counter *counter, uint64_t value) {
-    amount->value += value;
-    amount->lost += counter->lost;
-    amount->opened = true;
-    amount->failed |= counter->failed;
+static void add_count(struct event_sum *sum, const struct counter *counter, uint64_t value) {
+    sum->value += value;
+    sum->lost += counter->lost;
+    sum->opened = true;
+    sum->failed |= counter->failed;
 }
 
 /* A thread's counters for one event, one for each CPU or kind of core, take turns: each is enabled
@@ -70,7 +70,8 @@ void sums_add(struct sums *sums, const struct plan *plan, struct station *statio
 
         add_count(&sums->totals[counter->event], counter, value);
         if (counter->cpu >= 0 && (unsigned)counter->cpu < sums->cpu_count) {
-            struct amount *own = &sums->by_cpu[(size_t)counter->cpu * plan->count + counter->event];
+            struct event_sum *own =
+                &sums->by_cpu[(size_t)counter->cpu * plan->count + counter->event];
             add_count(own, counter, value);
             add_times(own, reading);
         }

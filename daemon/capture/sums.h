@@ -1,9 +1,9 @@
-/* Adds the readings of many counters up to one amount for each event. */
+/* Adds the readings of many counters up to one sum for each event. */
 #pragma once
 
 #include "daemon/capture/station.h"
 
-struct amount {
+struct event_sum {
     uint64_t value; /* each station's count, scaled up by itself */
     uint64_t enabled_ns;
     uint64_t running_ns;
@@ -14,11 +14,11 @@ struct amount {
 };
 
 /* Returns false if the count is unknown. */
-bool amount_estimate(const struct amount *amount, uint64_t *ret);
+bool event_sum_estimate(const struct event_sum *sum, uint64_t *ret);
 
 struct sums {
-    struct amount totals[PLAN_EVENTS_MAX];
-    struct amount *by_cpu; /* plan->count amounts for each of `cpu_count`; NULL unless per_cpu */
+    struct event_sum totals[PLAN_EVENTS_MAX];
+    struct event_sum *by_cpu; /* plan->count amounts for each of `cpu_count`; NULL unless per_cpu */
     unsigned cpu_count;
 };
 

@@ -18,7 +18,7 @@ static void add(struct sums *sums, const struct plan *plan, pid_t tid, struct re
 /* -1 for unknown. */
 static int64_t estimate(const struct sums *sums) {
     uint64_t value;
-    return amount_estimate(&sums->totals[0], &value) ? (int64_t)value : -1;
+    return event_sum_estimate(&sums->totals[0], &value) ? (int64_t)value : -1;
 }
 
 static int64_t estimate_thread(const char *body, struct reading first, struct reading second) {
