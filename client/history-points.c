@@ -3,8 +3,7 @@
 #include <math.h>
 
 struct top_column history_column(const json_object *reply) {
-    const char *metric = json_get_string(reply, "metric");
-    return top_column_of(metric ? metric : "-");
+    return top_column_of(json_get_shown(reply, "metric"));
 }
 
 size_t history_point_count(const json_object *reply) {

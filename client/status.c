@@ -23,11 +23,6 @@ struct report {
 #define report_item(report, label, ...) \
     layout_item((report)->out, (report)->width, INDENT, label, __VA_ARGS__)
 
-static const char *text_of(const json_object *object, const char *key) {
-    const char *text = json_get_string(object, key);
-    return text ? text : "-";
-}
-
 static struct figure whole_of(const json_object *object, const char *key) {
     return figure_whole(json_get_number(object, key));
 }
@@ -37,17 +32,17 @@ static void print_host(const struct report *report, const json_object *status) {
     const json_object *hierarchy = json_get(status, "hierarchy");
     const char *note = json_get_string(status, "engine_note");
 
-    report_item(report, "Daemon", "perfwatchd %s, PID %s, up %s", text_of(status, "version"),
+    report_item(report, "Daemon", "perfwatchd %s, PID %s, up %s", json_get_shown(status, "version"),
                 whole_of(daemon, "pid").text,
                 figure_duration(json_get_number(daemon, "uptime_seconds")).text);
-    report_item(report, "Engine", "%s, on %s CPUs", text_of(status, "engine"),
+    report_item(report, "Engine", "%s, on %s CPUs", json_get_shown(status, "engine"),
                 whole_of(status, "cpus").text);
     if (note)
         report_item(report, "", "%s", note);
     report_item(report, "Cgroups", "%s, and %s removed; v%s (%s) at %s",
                 whole_of(status, "cgroups").text, whole_of(status, "removed_cgroups").text,
-                whole_of(hierarchy, "version").text, text_of(hierarchy, "name"),
-                text_of(hierarchy, "mount"));
+                whole_of(hierarchy, "version").text, json_get_shown(hierarchy, "name"),
+                json_get_shown(hierarchy, "mount"));
 }
 
 static void print_events(const struct report *report, const json_object *status) {
@@ -59,10 +54,10 @@ static void print_events(const struct report *report, const json_object *status)
         return;
     json_object_object_foreach(events, name, event) {
         const size_t used = strlen(counted);
-        if (strcmp(text_of(event, "state"), "counted") == 0)
+        if (strcmp(json_get_shown(event, "state"), "counted") == 0)
             snprintf(counted + used, sizeof(counted) - used, "%s%s", used > 0 ? ", " : "", name);
         else
-            reasons_add(&missing, name, text_of(event, "reason"));
+            reasons_add(&missing, name, json_get_shown(event, "reason"));
     }
     report_item(report, "Counted", "%s", *counted ? counted : "nothing");
     reasons_print(&missing, report->out, report->width, INDENT, "Not counted");
@@ -76,7 +71,7 @@ static void print_uncounted_cgroups(const struct report *report, const json_obje
     if (!(count > 0))
         return;
     report_item(report, "Left out", "%s of the cgroups: %s", figure_whole(count).text,
-                text_of(uncounted, "reason"));
+                json_get_shown(uncounted, "reason"));
     for (size_t i = 0; i < json_length(paths); i++) {
         const char *path = json_object_get_string(json_object_array_get_idx(paths, i));
         report_item(report, "", "%s", path ? path : "-");
@@ -95,7 +90,7 @@ static void print_sampling(const struct report *report, const json_object *statu
         report_item(report, "Sampler", "%s at %s Hz%s%s", event, whole_of(sampler, "hz").text,
                     reason ? "; " : "", reason ? reason : "");
     else
-        report_item(report, "Sampler", "off: %s", text_of(sampler, "reason"));
+        report_item(report, "Sampler", "off: %s", json_get_shown(sampler, "reason"));
     report_item(report, "Records", "%s lost, %s throttled", whole_of(status, "lost_records").text,
                 whole_of(status, "throttled_records").text);
 }

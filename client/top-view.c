@@ -41,8 +41,7 @@ static void print_heading(const struct rendering *rendering) {
 }
 
 static const char *row_path(const struct rendering *rendering, size_t index) {
-    const char *path = json_get_string(json_object_array_get_idx(rendering->rows, index), "path");
-    return path ? path : "-";
+    return json_get_shown(json_object_array_get_idx(rendering->rows, index), "path");
 }
 
 static void add_row(struct rendering *rendering, struct table *table,

@@ -19,11 +19,6 @@
 #define view_item(view, label, ...) \
     layout_item((view)->out, (view)->width, INDENT, label, __VA_ARGS__)
 
-static const char *text_of(const json_object *object, const char *key) {
-    const char *text = json_get_string(object, key);
-    return text ? text : "-";
-}
-
 static double span_seconds(const struct why_view *view) {
     return json_get_number(view->reply, "to") - json_get_number(view->reply, "from");
 }
@@ -42,8 +37,9 @@ static struct figure format_member(const struct why_view *view, const char *metr
 }
 
 void why_print_finding(const struct why_view *view) {
-    const char *summary = text_of(view->reply, "summary");
-    const size_t tail = strlen(NEXT_SEPARATOR) + strlen(text_of(view->reply, "next_command"));
+    const char *summary = json_get_shown(view->reply, "summary");
+    const size_t tail =
+        strlen(NEXT_SEPARATOR) + strlen(json_get_shown(view->reply, "next_command"));
     const size_t length = strlen(summary);
 
     /* The command is found by its length, since a cgroup's name may hold the separator. */
@@ -62,7 +58,7 @@ static void add_cause_name(struct table *table, const json_object *cause) {
     };
     const char *neighbour = json_get_string(cause, "cgroup");
     const char *limit = json_get_string(cause, "limit");
-    const char *name = text_of(cause, "kind");
+    const char *name = json_get_shown(cause, "kind");
 
     for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
         if (strcmp(name, phrases[i][0]) == 0)
@@ -118,12 +114,13 @@ static void print_amounts(const struct why_view *view) {
     const json_object *process = json_get(view->reply, "neighbour_process");
 
     if (process)
-        view_item(view, "Hottest", "%s (PID %s) in %s", text_of(process, "comm"),
-                  figure_whole(json_get_number(process, "pid")).text, text_of(process, "cgroup"));
+        view_item(view, "Hottest", "%s (PID %s) in %s", json_get_shown(process, "comm"),
+                  figure_whole(json_get_number(process, "pid")).text,
+                  json_get_shown(process, "cgroup"));
     view_item(view, "Span", "%s to %s (%s) of %s",
               figure_time(json_get_number(view->reply, "from")).text,
               figure_time(json_get_number(view->reply, "to")).text,
-              figure_duration(span_seconds(view)).text, text_of(view->reply, "cgroup"));
+              figure_duration(span_seconds(view)).text, json_get_shown(view->reply, "cgroup"));
     view_item(view, "CPU", "ran %s, waited %s, throttled %s; 100%% is one CPU",
               format_member(view, "cpu_seconds").text, format_member(view, "wait_seconds").text,
               format_member(view, "throttled_seconds").text);
@@ -144,7 +141,7 @@ static void print_changes(const struct why_view *view) {
               figure_time(json_get_number(before, "to")).text, json_length(changes) > 0 ? ":" : "");
     for (size_t i = 0; i < json_length(changes); i++) {
         const json_object *change = json_object_array_get_idx(changes, i);
-        const char *metric = text_of(change, "metric");
+        const char *metric = json_get_shown(change, "metric");
         const double was = json_get_number(change, "before");
         const double is = json_get_number(change, "value");
         view_item(view, "", "%s %s from %s to %s",
@@ -187,7 +184,7 @@ static void print_unknown(const struct why_view *view) {
 int why_print(const struct why_view *view) {
     why_print_finding(view);
     layout_item(view->out, view->command_width, sizeof("Next:"), "Next:", "%s",
-                text_of(view->reply, "next_command"));
+                json_get_shown(view->reply, "next_command"));
     if (json_length(json_get(view->reply, "causes")) > 0)
         fputc('\n', view->out);
     const int r = why_print_causes(view, SIZE_MAX);

@@ -92,6 +92,11 @@ const char *json_get_string(const json_object *object, const char *key) {
     return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : NULL;
 }
 
+const char *json_get_shown(const json_object *object, const char *key) {
+    const char *text = json_get_string(object, key);
+    return text ? text : "-";
+}
+
 double json_get_number(const json_object *object, const char *key) {
     const json_object *member = json_get(object, key);
     const bool is_number =

@@ -36,5 +36,7 @@ void json_set_seconds(json_object *parent, const char *key, uint64_t ns);
 /* A member that is missing, null or of another type reads as NULL, NaN or 0 elements. */
 json_object *json_get(const json_object *object, const char *key);
 const char *json_get_string(const json_object *object, const char *key);
+/* The same, but "-" where it is unknown. */
+const char *json_get_shown(const json_object *object, const char *key);
 double json_get_number(const json_object *object, const char *key);
 size_t json_length(const json_object *array);

@@ -35,11 +35,10 @@ static bool read_count(const json_object *object, const char *key, uint64_t *ret
 }
 
 int profile_span_read(struct profile_span *span, const json_object *reply, struct error *error) {
-    const char *cgroup = json_get_string(reply, "cgroup");
     const double sample_hz = json_get_number(reply, "sample_hz");
 
     *span = (struct profile_span){
-        .cgroup = cgroup ? cgroup : "-",
+        .cgroup = json_get_shown(reply, "cgroup"),
         .from = json_get_number(reply, "from"),
         .to = json_get_number(reply, "to"),
         .history_from = json_get_number(reply, "history_from"),

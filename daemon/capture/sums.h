@@ -18,7 +18,7 @@ bool event_sum_estimate(const struct event_sum *sum, uint64_t *ret);
 
 struct sums {
     struct event_sum totals[PLAN_EVENTS_MAX];
-    struct event_sum *by_cpu; /* plan->count amounts for each of `cpu_count`; NULL unless per_cpu */
+    struct event_sum *by_cpu; /* plan->count for each of `cpu_count`; NULL unless per_cpu */
     unsigned cpu_count;
 };
 

@@ -15,7 +15,6 @@
 #define TRAILER_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | TRAILER_AFTER_TIME)
 #define SAMPLE_BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-#define FORMAT_PER_MEMBER (PERF_FORMAT_ID | PERF_FORMAT_LOST)
 
 static size_t count_bits(uint64_t mask) {
     return (size_t)__builtin_popcountll(mask);
@@ -39,13 +38,6 @@ struct record_layout record_layout_of(const struct perf_event_attr *attr) {
         .sample_id_all = attr->sample_id_all,
         .build_id = attr->build_id,
     };
-}
-
-size_t read_format_size(uint64_t read_format, size_t members) {
-    const size_t shared = count_bits(read_format & (PERF_FORMAT_GROUP | FORMAT_TIMES));
-    const size_t each = 1 + count_bits(read_format & FORMAT_PER_MEMBER);
-
-    return (shared + each * (read_format & PERF_FORMAT_GROUP ? members : 1)) * sizeof(uint64_t);
 }
 
 /* A group is "nr, times, nr x (value, id, lost)"; a single event is "value, times, id, lost". */

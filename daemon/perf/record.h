@@ -45,9 +45,6 @@ struct read_value {
 
 struct read_value read_values_get(const struct read_values *values, size_t index);
 
-/* The size of a read() of `members` events. */
-size_t read_format_size(uint64_t read_format, size_t members);
-
 int record_decode_read(uint64_t read_format, const void *buffer, size_t size,
                        struct read_values *ret);
 

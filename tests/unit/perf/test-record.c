@@ -246,7 +246,6 @@ static void every_read_format(void **state) {
             start(&builder, 0, 0);
             put_read(&builder, format, &expected);
             const size_t size = builder.header.size - sizeof(builder.header);
-            assert_int_equal(read_format_size(format, members), size);
             assert_int_equal(record_decode_read(format, &builder.words[1], size, &got), 0);
             assert_true(same_read(&got, &expected));
             for (size_t cut = 0; cut < size; cut++)
