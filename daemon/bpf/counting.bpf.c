@@ -41,29 +41,20 @@ static __always_inline struct task_usage read_usage(const struct task_struct *ta
     return (struct task_usage){task->se.sum_exec_runtime, task->min_flt, task->maj_flt};
 }
 
-/* The loops over counters are in global functions, which the verifier checks once. It would walk a
- * static one again for each path that leads there, and take many seconds with a dozen counters. */
-__noinline int clear_slot(__u32 cpu, __u32 index) {
-    struct slot *slot = slot_of(cpu, index);
-
-    if (!slot)
-        return 0;
-    __builtin_memset(slot, 0, SLOT_SIZE(0));
-    for (__u32 i = 0; i < COUNTERS_MAX && i < counter_count; i++)
-        slot->counters[i] = (struct counter_reading){0};
-    return 0;
-}
-
-/* Sends a slot to the daemon and empties it. With the ring full it stays as it is. */
-static __noinline bool emit_slot(const struct here *here, __u32 index) {
-    struct slot *slot = slot_at(here, index);
+/* Sends a slot to the daemon and empties it. With the ring full it stays as it is. It calls no
+ * function of ours: with such a call in emit_all()'s loop, Linux 6.1's verifier takes time by the
+ * square of the rounds. */
+static __always_inline bool emit_slot(const struct here *here, __u32 index) {
+    static const struct slot empty;
+    const __u32 key = here->cpu * SLOTS_PER_CPU + index;
+    struct slot *slot = bpf_map_lookup_elem(&slots, &key);
 
     if (!slot || slot->cgroup_id == CGROUP_IDLE)
         return true;
     if (bpf_perf_event_output(here->context, &rings, BPF_F_CURRENT_CPU, slot,
                               SLOT_SIZE(counter_count)) != 0)
         return false;
-    clear_slot(here->cpu, index);
+    bpf_map_update_elem(&slots, &key, &empty, BPF_ANY);
     return true;
 }
 
@@ -101,7 +92,8 @@ static __always_inline struct slot *running_slot(const struct here *here) {
 }
 
 /* Charges the counters' advance to the running cgroup. They are dear to read, in a guest above all,
- * so this waits until the cgroup changes. */
+ * so this waits until the cgroup changes. Global, or the verifier would walk the loop again for each
+ * path that leads here, and take many seconds with a dozen counters. */
 __noinline int charge_counters(__u32 cpu) {
     struct cpu_state *state = state_of(cpu);
     struct slot *slot = state ? slot_of(cpu, state->slot) : NULL;
@@ -335,7 +327,7 @@ int on_switch(const __u64 *arguments) {
             left->amounts[SLOT_SWITCHES]++;
         note_departure(state->pid, &now);
     }
-    if (state->flush_wanted) {
+    if (has_isolated_cpus && state->flush_wanted) {
         state->flush_wanted = 0;
         emit_all(&here);
     }

@@ -73,6 +73,7 @@ static int configure(struct counting_bpf *programs, const struct loader_settings
     programs->rodata->hierarchy_id = (__s32)settings->hierarchy_id;
     programs->rodata->controller_index = (__u32)index;
     programs->rodata->root_cgroup_id = settings->root_cgroup_id;
+    programs->rodata->has_isolated_cpus = settings->has_isolated_cpus;
     bpf_map__set_max_entries(programs->maps.cpu_states, cpus);
     bpf_map__set_max_entries(programs->maps.rings, cpus);
     bpf_map__set_max_entries(programs->maps.counters, cpus * settings->counter_count + 1);

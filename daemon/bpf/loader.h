@@ -14,6 +14,7 @@ struct loader_settings {
     unsigned hierarchy_id;
     const char *controller; /* one that is bound to that hierarchy, if it is on v1 */
     uint64_t root_cgroup_id;
+    bool has_isolated_cpus; /* only then does loader_peek() make a CPU flush at its next switch */
     void (*on_lifecycle)(const struct lifecycle_record *record, void *context);
     void *context;
 };

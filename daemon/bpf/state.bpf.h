@@ -27,6 +27,7 @@ const volatile __u32 counter_count = 0;
 const volatile __s32 hierarchy_id = 0;
 const volatile __u32 controller_index = 0; /* of a controller in that hierarchy, on v1 */
 const volatile __u64 root_cgroup_id = 1;
+const volatile bool has_isolated_cpus = false;
 
 __u64 lifecycle_lost = 0;
 __u64 missed_switches = 0;

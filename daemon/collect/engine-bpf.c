@@ -296,6 +296,7 @@ int engine_bpf_new(struct engine **ret, struct site *site, const struct counter_
         .hierarchy_id = site->hierarchy.id,
         .controller = site->hierarchy.name,
         .root_cgroup_id = site->store->tree.root->kernel_id,
+        .has_isolated_cpus = cpu_set_count(&site->isolated) > 0,
         .on_lifecycle = on_lifecycle,
         .context = engine,
     };
