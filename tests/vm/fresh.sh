@@ -51,6 +51,6 @@ mv "$root/home/user/perfwatch/build-plain/tests/workloads" "$root/opt"
 rm -rf --one-file-system "$root/home/user"
 
 make_disk "$root"
-boot "$root" "" sh -ec "systemctl start multi-user.target; systemctl is-active perfwatchd
+boot "$root" "" bash -ec "systemctl start multi-user.target; systemctl is-active perfwatchd
     PERFWATCH_WORKLOADS=/opt/workloads tests/vm/x86/run-tests \
-        tests/vm/x86/test_unit.py -k 'real_service or reload or group'"
+        tests/vm/x86/test_{readme,unit}.py -k 'real_service or reload or group'"

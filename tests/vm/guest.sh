@@ -108,7 +108,7 @@ boot() {
     log=$work/$(basename "$0" .sh).log
 
     chmod 755 "$disk"
-    project_files tests pytest.ini docs man systemd | xargs -0 cp --parents -t "$disk"
+    project_files README.md tests pytest.ini docs man systemd | xargs -0 cp --parents -t "$disk"
     if [[ $root == "$work/root" ]]; then
         cp "$work/package/perfwatch.deb" "$disk"
         cp -r "$work/package/build/tests/workloads" "$disk"
@@ -119,13 +119,15 @@ boot() {
     rm -rf "$disk"
 
     step "Booting; the console is also in $log"
+    # A newer CPU makes the guest copy with `rep movsb`, which is emulated a byte at a time, and
+    # the mitigations empty the emulator's caches at each system call.
     timeout --foreground "$GUEST_SECONDS" qemu-system-x86_64 \
-        -accel tcg,thread=multi -cpu max -smp 2 -m 3G -nic none -no-reboot -snapshot \
+        -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 3G -nic none -no-reboot -snapshot \
         -display none -monitor none -serial stdio \
         -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
         -drive "file=$root.img,format=raw,if=virtio" -drive "file=$disk.img,format=raw,if=virtio" \
-        -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 $arguments" </dev/null |
-        tee "$log" || true
+        -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off $arguments" \
+        </dev/null | tee "$log" || true
     rm -f "$disk.img"
     grep -q '^lane status: 0' "$log" || die "the lane failed; its console is in $log"
     step "The lane passed"

@@ -1,0 +1,27 @@
+"""The README's examples, as they are written."""
+
+import re
+from pathlib import Path
+
+from system import FOO, run
+
+README = Path("README.md").absolute()
+
+
+def test_the_examples_on_a_real_service(service, start_unit, tmp_path, monkeypatch):
+    block = re.search(r"```sh\n(perfwatchctl top .*?)```", README.read_text(), re.DOTALL)[1]
+    start_unit("foo")
+    service.next_seconds(3)
+    monkeypatch.chdir(tmp_path)
+
+    printed = ""
+    for line in block.splitlines():
+        result = run("sh", "-c", line)
+        # The guest has no PMU. The arm64 lane counts these.
+        if "-e cycles" in line:
+            assert "no hardware counters" in result.stderr, result
+        else:
+            assert result.returncode == 0, result
+        printed += result.stdout
+    assert FOO in printed and "perfwatch_cgroup_cpu_seconds_total" in printed
+    assert "heavy" in Path("foo.html").read_text()
