@@ -7,8 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from harness.cgroup import CpuLimit, v1_mount
 from harness.client import Client
-from harness.daemon import Daemon
+from harness.daemon import WHOLE_TEST, Daemon
 from harness.waiting import wait_for
 
 CONFIG = Path("/etc/perfwatch/perfwatchd.conf")
@@ -50,6 +51,19 @@ def unit_cpu_seconds(unit: str) -> float:
     return int(show("CPUUsageNSec", unit)) / 1e9
 
 
+def unit_throttled_seconds(unit: str) -> float:
+    v1 = v1_mount("cpu")
+    directory = (v1 or Path("/sys/fs/cgroup")) / show("ControlGroup", unit).lstrip("/")
+    return CpuLimit(directory, 1 if v1 else 2).throttled_seconds()
+
+
+def halt(unit: str) -> None:
+    """Makes a unit's accounts stand still. They would go with the unit if it were stopped."""
+    stat = Path(f"/proc/{show('MainPID', unit)}/stat")
+    output("systemctl", "kill", "--signal=STOP", unit)
+    wait_for(lambda: stat.read_text().rpartition(")")[2].split()[0] == "T", f"{unit} to halt")
+
+
 class Service(Daemon):
     """perfwatchd.service, which outlives this object, behind the harness's ways to ask a daemon."""
 
@@ -68,6 +82,12 @@ class Service(Daemon):
         self.config.write_text(config)
         output("systemctl", "reload", "perfwatchd")
         wait_for(lambda: self.log().count("Reloaded the settings") > reloads, "the reload")
+
+    def whole_life(self, unit: str) -> Any:
+        """Halts a unit, and returns its `top`."""
+        halt(unit)
+        self.settle()
+        return ask("top", "--cgroup", unit, "--since", WHOLE_TEST)
 
     def next_seconds(self, seconds: int) -> list[str]:
         """Waits for that many whole seconds, and returns the flags that name them."""

@@ -3,7 +3,21 @@
 from pathlib import Path
 
 import pytest
-from system import ask, output, show
+from capturing import Running, summary_of
+from harness import wait_for
+from system import ask, halt, output, show, unit_cpu_seconds
+
+
+def assert_captured(*target):
+    """Lets the halted unit `job` work while `stat` counts."""
+    before = unit_cpu_seconds("job")
+    with Running(["perfwatchctl", "stat", "--json", "-e", "task-clock", *target]) as stat:
+        stat.armed()
+        output("systemctl", "kill", "--signal=CONT", "job")
+        wait_for(lambda: unit_cpu_seconds("job") > before + 2, "the unit to work")
+        halt("job")
+        counted = summary_of(stat.interrupt())["counts"]["task-clock"] / 1e9
+    assert counted == pytest.approx(unit_cpu_seconds("job") - before, rel=0.02)
 
 
 def test_the_guest_has_no_v2_and_no_pressure():
@@ -28,9 +42,8 @@ def test_pressure_is_unknown_and_wait_is_still_explained(service, start_unit):
 def test_a_service_is_captured_without_a_perf_event_cgroup(service, start_unit):
     start_unit("job")
     assert not Path("/sys/fs/cgroup/perf_event/system.slice/job.service").exists()
-    pid = show("MainPID", "job")
-    counts = ask("stat", "-e", "task-clock", "--cgroup-of", pid, "--duration", "1s")["counts"]
-    assert counts["task-clock"] == pytest.approx(1e9, rel=0.4)
+    halt("job")
+    assert_captured("--cgroup-of", show("MainPID", "job"))
 
 
 def test_the_perf_engine_counts_the_perf_event_tree(service, start_unit):
@@ -41,10 +54,11 @@ def test_the_perf_engine_counts_the_perf_event_tree(service, start_unit):
     start_unit("job")
     cgroup = Path("/sys/fs/cgroup/perf_event/job")
     cgroup.mkdir()
+    wait_for(lambda: service.get("/v1/top", cgroup="/job").status == 200, "the daemon to find it")
+    halt("job")
+    before = unit_cpu_seconds("job")
     (cgroup / "cgroup.procs").write_text(show("MainPID", "job"))
-    service.next_seconds(1)
-    top = ask("top", "--cgroup", "job", *service.next_seconds(2))
-    used = top["cgroups"][0]["metrics"]["cpu_seconds"]
-    assert used == pytest.approx(top["to"] - top["from"], rel=0.3), top
-    counts = ask("stat", "-e", "task-clock", "--cgroup", "job", "--duration", "1s")["counts"]
-    assert counts["task-clock"] == pytest.approx(1e9, rel=0.4)
+    assert_captured("--cgroup", "/job")
+
+    used = service.whole_life("job")["cgroups"][0]["metrics"]["cpu_seconds"]
+    assert used == pytest.approx(unit_cpu_seconds("job") - before, rel=0.02)

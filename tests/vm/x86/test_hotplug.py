@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from harness import wait_for
 from system import ask, output, unit_cpu_seconds
 
 ONLINE = Path("/sys/devices/system/cpu/cpu1/online")
@@ -20,16 +21,12 @@ def assert_counted_and_sampled(service, start_unit, name, cpu):
     """Each of the engine, the configured events and the sampler has its own events on a CPU."""
     unit = f"{name}-{service.status()['engine']}"
     start_unit(unit, "CPUAffinity=", f"CPUAffinity={cpu}")
-    service.next_seconds(1)
-    before = unit_cpu_seconds(unit)
-    span = service.next_seconds(3)
-    assert unit_cpu_seconds(unit) - before > 2
-    service.settle()
-    top = ask("top", "--cgroup", unit, *span)
+    wait_for(lambda: unit_cpu_seconds(unit) > 2, "the unit to work")
+    top, expected = service.whole_life(unit), unit_cpu_seconds(unit)
     output("systemctl", "stop", unit)
 
     metrics = top["cgroups"][0]["metrics"]
-    assert metrics["cpu_seconds"] == pytest.approx(3, rel=0.3), top
+    assert metrics["cpu_seconds"] == pytest.approx(expected, rel=0.05), top
     assert metrics["task-clock"] == pytest.approx(metrics["cpu_seconds"] * 1e9, rel=0.1), top
     assert top["samples"] == pytest.approx(metrics["cpu_seconds"] * top["sample_hz"], rel=0.4), top
 
@@ -40,8 +37,8 @@ def test_counting_goes_on_without_a_cpu_and_resumes_on_it(counting, start_unit):
     assert counting.status()["cpus"] == 1
 
     ONLINE.write_text("1")
+    wait_for(lambda: counting.status()["cpus"] == 2, "the daemon to find the CPU")
     assert_counted_and_sampled(counting, start_unit, "back", 1)
-    assert counting.status()["cpus"] == 2
 
     # Time in which the CPU was away is nobody's.
     points = ask("history", "--cgroup", "/", "--since", "30s")["points"]
@@ -54,4 +51,5 @@ def test_a_cpu_that_is_back_before_the_next_tick(counting, start_unit):
     counting.settle()
     ONLINE.write_text("0")
     ONLINE.write_text("1")
+    counting.settle()
     assert_counted_and_sampled(counting, start_unit, "blink", 1)

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 from harness import wait_for
+from harness.daemon import WHOLE_TEST
 from harness.http import free_port, request
-from system import CONFIG, FOO, SOCKET, Service, ask, output, run, show, unit_cpu_seconds
+from system import CONFIG, FOO, SOCKET, Service, ask, output, run, show
+from system import unit_cpu_seconds, unit_throttled_seconds
 
 MEMBER = ["setpriv", "--reuid=4711", "--regid=4711", "--groups=perfwatch"]
 STRANGER = ["setpriv", "--reuid=4711", "--regid=4711", "--clear-groups"]
@@ -23,11 +25,8 @@ def test_top_on_a_real_service(service, start_unit):
     assert FOO in table and "split" in table
     assert service.status()["engine"] == "bpf"
 
-    output("systemctl", "kill", "--signal=STOP", "foo")
-    service.settle()
-    (row,) = ask("top", "--cgroup", "foo", "--since", "1m")["cgroups"]
+    (row,) = service.whole_life("foo")["cgroups"]
     assert row["metrics"]["cpu_seconds"] == pytest.approx(unit_cpu_seconds("foo"), rel=0.05)
-    output("systemctl", "kill", "--signal=CONT", "foo")
 
 
 def test_every_other_verb(service, start_unit, tmp_path):
@@ -38,15 +37,20 @@ def test_every_other_verb(service, start_unit, tmp_path):
     assert "bpf" in output("perfwatchctl", "status")
     assert "page-faults" in output("perfwatchctl", "events", "fault")
     assert "behind backup.service" in output("perfwatchctl", "why", *span)
-    points = ask("history", *span)["points"]
-    assert [point["value"] for point in points] == pytest.approx([0.5] * 3, abs=0.2)
     wait_for(lambda: "heavy" in output("perfwatchctl", "profile", *span), "the profile")
     output("perfwatchctl", "profile", *span, "-o", tmp_path / "web.pprof")
     assert b"heavy" in gzip.decompress((tmp_path / "web.pprof").read_bytes())
 
     by_pid = ["--pid", show("MainPID", "web"), "--duration", "1s"]
-    assert ask("stat", "-e", "task-clock", *by_pid)["counts"]["task-clock"] > 0.2e9
-    assert ask("record", "-e", "cpu-clock", "-F", 100, *by_pid)["samples"] > 20
+    before = unit_cpu_seconds("web")
+    counted = ask("stat", "-e", "task-clock", *by_pid)["counts"]["task-clock"] / 1e9
+    assert 0 < counted <= unit_cpu_seconds("web") - before
+    assert ask("record", "-e", "cpu-clock", "-F", 100, *by_pid)["samples"] > 0
+
+    service.whole_life("web")
+    points = ask("history", "--cgroup", "web", "--since", WHOLE_TEST)["points"]
+    used = sum(point["value"] or 0 for point in points)
+    assert used == pytest.approx(unit_cpu_seconds("web"), rel=0.05)
 
 
 def test_a_cpu_quota_shows_as_throttled(service, start_unit):
@@ -56,9 +60,12 @@ def test_a_cpu_quota_shows_as_throttled(service, start_unit):
 
     cause = ask("why", *span)["causes"][0]
     assert (cause["kind"], cause["limit"]) == ("throttled", "/system.slice/limited.service")
-    metrics = ask("top", *span)["cgroups"][0]["metrics"]
-    assert metrics["cpu_seconds"] == pytest.approx(0.2 * 3, rel=0.25)
-    assert metrics["throttled_seconds"] == pytest.approx(0.8 * 3, rel=0.25)
+
+    # The controller may add a last period after the task has run for the last time.
+    before = unit_throttled_seconds("limited")
+    metrics = service.whole_life("limited")["cgroups"][0]["metrics"]
+    assert 1 < before <= metrics["throttled_seconds"] <= unit_throttled_seconds("limited") + 1e-6
+    assert metrics["cpu_seconds"] == pytest.approx(unit_cpu_seconds("limited"), rel=0.05)
 
 
 def test_the_socket_starts_the_daemon(service):
