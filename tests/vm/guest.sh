@@ -7,6 +7,7 @@ mkdir -p "$work"
 
 # The lane's own limit; only a guest that hangs reaches it.
 GUEST_SECONDS=3600
+KERNEL_ARGUMENTS="root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off"
 
 # The host's sources for Debian 12, so that its mirror is the guest's too.
 debian_sources() {
@@ -36,11 +37,18 @@ in_tree() {
         exec chroot "$0" "$@"' "$1" env DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8 "${@:2}"
 }
 
-# make_disk ROOT: writes ROOT.img.
+# make_disk ROOT: writes ROOT.img. What no test needs is masked, as each program that starts costs
+# the emulator about a second, and the generators start again at every daemon-reload.
 make_disk() {
+    local generator
     install -m 644 tests/vm/x86/lane.service "$1/etc/systemd/system"
     systemctl --quiet --root="$1" enable lane.service
-    systemctl --quiet --root="$1" mask serial-getty@ttyS0.service timers.target
+    systemctl --quiet --root="$1" mask getty.target timers.target modprobe@.service \
+        systemd-{random-seed,udev-trigger}.service
+    mkdir -p "$1/etc/systemd/system-generators"
+    for generator in "$1"/lib/systemd/system-generators/*; do
+        ln -sf /dev/null "$1/etc/systemd/system-generators/${generator##*/}"
+    done
     rm -f "$1.img"
     mke2fs -q -t ext4 -d "$1" "$1.img" 8G >/dev/null
 }
@@ -84,7 +92,7 @@ prepare_guest() {
     wanted=$(dpkg-deb --field "$work/package/perfwatch.deb" Depends)
     wanted+=", bash-completion, curl, linux-perf, procps, python3-pytest, tmux, zsh"
     wanted+=", busybox-static, crun, dbus-user-session, docker.io, podman, uidmap"
-    stamp=$wanted$(<tests/vm/x86/lane.service)
+    stamp=$wanted$(declare -f make_disk)$(<tests/vm/x86/lane.service)
     ! is_current "$root.img" "$stamp" || return 0
 
     [[ -d $root ]] || bootstrap "$root" ca-certificates
@@ -119,15 +127,17 @@ boot() {
     rm -rf "$disk"
 
     step "Booting; the console is also in $log"
+    # With a thread for each CPU, QEMU 7.2 can keep the breakpoint that the kernel writes while it
+    # patches itself, as it does for perf events and tracepoints, and the guest hangs on it.
     # A newer CPU makes the guest copy with `rep movsb`, which is emulated a byte at a time, and
-    # the mitigations empty the emulator's caches at each system call.
+    # the mitigations empty the emulator's caches at each system call. NVMe needs no initrd.
     timeout --foreground "$GUEST_SECONDS" qemu-system-x86_64 \
-        -accel tcg,thread=multi -cpu Nehalem -smp 2 -m 3G -nic none -no-reboot -snapshot \
+        -accel tcg,thread=single -cpu Nehalem -smp 2 -m 3G -nic none -no-reboot -snapshot \
         -display none -monitor none -serial stdio \
-        -kernel "$root/vmlinuz" -initrd "$root/initrd.img" \
-        -drive "file=$root.img,format=raw,if=virtio" -drive "file=$disk.img,format=raw,if=virtio" \
-        -append "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off $arguments" \
-        </dev/null | tee "$log" || true
+        -kernel "$root/vmlinuz" -device nvme,serial=lane \
+        -drive "file=$root.img,format=raw,if=none,id=root" -device nvme-ns,drive=root \
+        -drive "file=$disk.img,format=raw,if=none,id=tests" -device nvme-ns,drive=tests \
+        -append "$KERNEL_ARGUMENTS $arguments" </dev/null | tee "$log" || true
     rm -f "$disk.img"
     grep -q '^lane status: 0' "$log" || die "the lane failed; its console is in $log"
     step "The lane passed"

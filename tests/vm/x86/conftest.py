@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness.stacks import SPLIT
-from system import CONFIG, Service, journal, output, run
+from system import CONFIG, Service, journal, output, run, show
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,14 +15,18 @@ def in_guest():
 
 @pytest.fixture
 def service():
-    """The running service. A test that changes its settings leaves a new one on the old ones."""
+    """The running service. A test that changes its settings leaves it on the old ones."""
     settings = CONFIG.read_text()
     output("systemctl", "reset-failed", "perfwatchd.service", "perfwatchd.socket")
-    yield Service()
+    running = Service()
+    yield running
     print(*journal().splitlines()[-15:], sep="\n")
     if CONFIG.read_text() != settings:
-        CONFIG.write_text(settings)
-        output("systemctl", "restart", "perfwatchd")
+        if show("MainPID") == str(running.pid):
+            running.reload(settings)
+        else:
+            CONFIG.write_text(settings)
+            output("systemctl", "restart", "perfwatchd")
 
 
 @pytest.fixture

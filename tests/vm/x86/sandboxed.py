@@ -67,6 +67,13 @@ def start(*flags: str, **options: Any) -> Daemon:
 setattr(harness, "Daemon", start)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_the_service(request: Any) -> None:
+    """The integration tests have no use for it, and its profiler takes a share of the emulator."""
+    if request.path.parent.name == "integration":
+        output("systemctl", "stop", "perfwatchd.service")
+
+
 def pytest_runtest_logreport(report: Any) -> None:
     """A lane takes minutes, so a failure is shown at once and not only at the end."""
     if report.failed:

@@ -83,11 +83,11 @@ class Service(Daemon):
         output("systemctl", "reload", "perfwatchd")
         wait_for(lambda: self.log().count("Reloaded the settings") > reloads, "the reload")
 
-    def whole_life(self, unit: str) -> Any:
+    def whole_life(self, unit: str, since: str = WHOLE_TEST) -> Any:
         """Halts a unit, and returns its `top`."""
         halt(unit)
         self.settle()
-        return ask("top", "--cgroup", unit, "--since", WHOLE_TEST)
+        return ask("top", "--cgroup", unit, "--since", since)
 
     def next_seconds(self, seconds: int) -> list[str]:
         """Waits for that many whole seconds, and returns the flags that name them."""

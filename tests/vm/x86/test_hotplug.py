@@ -20,9 +20,11 @@ def counting(request, service):
 def assert_counted_and_sampled(service, start_unit, name, cpu):
     """Each of the engine, the configured events and the sampler has its own events on a CPU."""
     unit = f"{name}-{service.status()['engine']}"
+    service.settle()
+    since = f"@{service.last_tick()}"  # an event is unknown in a span that began without it
     start_unit(unit, "CPUAffinity=", f"CPUAffinity={cpu}")
     wait_for(lambda: unit_cpu_seconds(unit) > 2, "the unit to work")
-    top, expected = service.whole_life(unit), unit_cpu_seconds(unit)
+    top, expected = service.whole_life(unit, since), unit_cpu_seconds(unit)
     output("systemctl", "stop", unit)
 
     metrics = top["cgroups"][0]["metrics"]
@@ -51,5 +53,4 @@ def test_a_cpu_that_is_back_before_the_next_tick(counting, start_unit):
     counting.settle()
     ONLINE.write_text("0")
     ONLINE.write_text("1")
-    counting.settle()
     assert_counted_and_sampled(counting, start_unit, "blink", 1)
