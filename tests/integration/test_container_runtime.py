@@ -27,6 +27,9 @@ from harness.prometheus import scrape
 
 IMAGE = "localhost/perfwatch-busybox:latest"
 SPIN = ["/bin/busybox", "sh", "-c", "while :; do usleep 50000; done"]
+# Docker's AppArmor profile needs a parser that a minimal Debian lacks. Neither it nor a seccomp
+# filter bears on names, and both are slow to compile in an emulated guest.
+BARE = ["--network=none", "--security-opt=apparmor=unconfined", "--security-opt=seccomp=unconfined"]
 # The runtimes are slow in an emulated guest.
 PATIENCE_SECONDS = 180
 
@@ -133,7 +136,7 @@ def assert_holds(daemon, row, pid):
 def check_engine(daemon, cleanup, command, runtime, *flags):
     """Docker and Podman take the same commands."""
     name = f"web-{secrets.token_hex(4)}"
-    run(*command, "run", "--detach", "--network=none", "--name", name, *flags, IMAGE, *SPIN)
+    run(*command, "run", "--detach", *BARE, "--name", name, *flags, IMAGE, *SPIN)
     cleanup.callback(run, *command, "kill", name)
     [facts] = json.loads(run(*command, "inspect", name))
 
