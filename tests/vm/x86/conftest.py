@@ -7,6 +7,12 @@ from harness.stacks import SPLIT
 from system import CONFIG, Service, journal, output, run, show
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    place = {"test_installing_enables_and_starts_it": -1, "test_upgrade_remove_and_purge": 1}
+    items.sort(key=lambda item: place.get(item.name, 0))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def in_guest():
     if not Path("/etc/systemd/system/lane.service").exists():

@@ -1,9 +1,13 @@
-"""The package's life: install, upgrade, remove and purge."""
+"""The package's life: install, upgrade, remove and purge.
+
+The lane has installed it. conftest.py runs the first of these before all other tests, and the
+second after them.
+"""
 
 from pathlib import Path
 
 import pytest
-from system import CONFIG, SOCKET, ask, output, run, show
+from system import CONFIG, SOCKET, Service, ask, output, show
 
 PACKAGE = Path("perfwatch.deb").absolute()
 
@@ -17,13 +21,15 @@ def next_version(tmp_path):
     return tmp_path / "next.deb"
 
 
-def test_install_upgrade_remove_and_purge(next_version):
-    output("dpkg", "--purge", "perfwatch")
-    output("dpkg", "--install", PACKAGE)
-    first = ask("status")["daemon"]["pid"]
+def test_installing_enables_and_starts_it():
     for unit in ("perfwatchd.service", "perfwatchd.socket"):
         assert (show("UnitFileState", unit), show("ActiveState", unit)) == ("enabled", "active")
     assert output("dpkg", "--verify", "perfwatch") == ""
+    assert ask("status")["sampler"]["hz"] == 49
+
+
+def test_upgrade_remove_and_purge(next_version):
+    first = Service().pid
     files = [Path(line) for line in output("dpkg", "--listfiles", "perfwatch").splitlines()]
     files = [path for path in files if path.is_file() and path != CONFIG]
     assert {"perfwatchctl.1.gz", "perfwatchd.8.gz"} <= {path.name for path in files}
@@ -35,12 +41,9 @@ def test_install_upgrade_remove_and_purge(next_version):
     assert status["daemon"]["pid"] != first and status["sampler"]["hz"] == 19
 
     output("dpkg", "--remove", "perfwatch")
-    assert run("pgrep", "--uid", "perfwatch").stdout == ""
+    assert not any(Path(f"/proc/{status[each]['pid']}").exists() for each in ("daemon", "worker"))
     assert not SOCKET.exists() and not any(path.exists() for path in files)
     assert CONFIG.read_text() == "sample-hz = 19\n"
 
     output("dpkg", "--purge", "perfwatch")
     assert output("find", "/etc", "/var/lib", "-name", "*perfwatch*") == ""
-
-    output("dpkg", "--install", PACKAGE)
-    assert ask("status")["sampler"]["hz"] == 49
