@@ -38,9 +38,11 @@ def daemon(root):
 
 
 def perf_stat_of(cgroup, events):
-    """Pinned, so that its counts are measured and never scaled."""
+    """Pinned, so that its counts are whole. Beside software events of the same cgroup, Linux 6.1
+    still books a part of each switch as enabled but not running, which perf would scale up by.
+    """
     pinned = ",".join(f"{event}D" if ":" in event else f"{event}:D" for event in events)
-    return PerfStat("-a", "-e", pinned, "-G", ",".join([cgroup.path] * len(events)))
+    return PerfStat("--no-scale", "-a", "-e", pinned, "-G", ",".join([cgroup.path] * len(events)))
 
 
 def counts_of(perf_stat):
