@@ -1,7 +1,8 @@
 #!/bin/bash
 # Does as a new user would on a fresh Debian 12: clones HEAD from a local URL, and runs tools/try,
 # tools/test and the commands of docs/install.md as they are written, in a chroot. Then it boots
-# that tree, where the service from `meson install` must have started.
+# that tree, where the service from `meson install` must have started, and runs the README's
+# examples.
 #
 #     sudo tools/vmtest fresh [PYTEST_ARGUMENT]...
 #
@@ -49,6 +50,8 @@ commands=$(documented "From source")
 as_user "$commands"
 mv "$root/home/user/perfwatch/build-plain/tests/workloads" "$root/opt"
 rm -rf --one-file-system "$root/home/user"
+# Half of the tree, which the boot does not use and which is slow to copy into a disk.
+rm -rf "$root"/var/cache/apt/* "$root"/usr/{lib,share}/{chromium,go-*,javascript,llvm-*}
 
 make_disk "$root"
 boot "$root" "" bash -ec "systemctl start multi-user.target; systemctl is-active perfwatchd
