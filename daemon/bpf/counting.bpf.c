@@ -92,8 +92,8 @@ static __always_inline struct slot *running_slot(const struct here *here) {
 }
 
 /* Charges the counters' advance to the running cgroup. They are dear to read, in a guest above all,
- * so this waits until the cgroup changes. Global, or the verifier would walk the loop again for each
- * path that leads here, and take many seconds with a dozen counters. */
+ * so this waits until the cgroup changes. Global, or the verifier would walk the loop again for
+ * each path that leads here, and take many seconds with a dozen counters. */
 __noinline int charge_counters(__u32 cpu) {
     struct cpu_state *state = state_of(cpu);
     struct slot *slot = state ? slot_of(cpu, state->slot) : NULL;
