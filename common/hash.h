@@ -7,10 +7,6 @@
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
 #include <uthash.h>
 
-/* A table doubles when one chain is this long. Each link is a cache miss, and the default is 10. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 6U
-
 /* Whether the HASH_ADD() just made through this handle succeeded. */
 #define HASH_ADDED(handle) ((handle).tbl != NULL)
 

@@ -14,6 +14,8 @@
 
 #define FILE_BYTES_MAX (1 << 20)
 #define LINE_BYTES_MAX 4096
+#define COMMENT_PREFIXES ";#"
+#define UTF8_BOM "\xef\xbb\xbf"
 
 struct parser {
     struct config *config;
@@ -62,7 +64,12 @@ static int set_key(struct config *config, const struct config_key *key, const ch
 
     char *text = text_trim(copy);
     const size_t length = strlen(text);
-    if (length >= 2 && (*text == '"' || *text == '\'') && text[length - 1] == *text) {
+    if (*text == '"' || *text == '\'') {
+        if (length < 2 || text[length - 1] != *text)
+            return error_set(error, -EINVAL,
+                             "%.64s lacks its closing quote; note that # or ; after a space starts "
+                             "a comment, even in quotes",
+                             text);
         text[length - 1] = '\0';
         text = text_trim(text + 1);
     }
@@ -94,28 +101,52 @@ static int on_setting(void *context, const char *section, const char *name, cons
     return parser->failed_line == 0;
 }
 
+/* Any of the three line ends reads as a newline. */
+static int read_byte(FILE *file) {
+    const int byte = getc(file);
+    if (byte != '\r')
+        return byte;
+
+    const int next = getc(file);
+    if (next != '\n')
+        ungetc(next, file);
+    return '\n';
+}
+
+static bool has_text_after_section(const char *line) {
+    const char *start = skip_spaces(text_after_prefix(line, UTF8_BOM) ?: line);
+    const char *end = *start == '[' ? strchr(start, ']') : NULL;
+
+    return end && *skip_spaces(end + 1) && !strchr(COMMENT_PREFIXES, *skip_spaces(end + 1));
+}
+
+static char *refuse_line(struct parser *parser, const char *problem) {
+    error_set(parser->error, -EINVAL, "%s", problem);
+    parser->failed_line = parser->line;
+    return NULL;
+}
+
 /* As fgets(), but counts lines, and refuses what inih would silently cut or misread. */
 static char *read_line(char *line, int size, void *context) {
     struct parser *parser = context;
     int length = 0;
 
     parser->line++;
-    for (int byte = 0; byte != '\n' && (byte = getc(parser->file)) != EOF;) {
+    for (int byte = 0; byte != '\n' && (byte = read_byte(parser->file)) != EOF;) {
         const char *problem = byte == '\0' ? "this is not UTF-8 text; save the file as UTF-8"
                               : length + 2 >= size ? "the line is too long; shorten it"
                               : ++parser->bytes > FILE_BYTES_MAX ? "the file is larger than 1 MiB"
                                                                  : NULL;
-        if (problem) {
-            error_set(parser->error, -EINVAL, "%s", problem);
-            parser->failed_line = parser->line;
-            return NULL;
-        }
+        if (problem)
+            return refuse_line(parser, problem);
         /* A line that was copied from a web page may have no-break spaces. */
         const bool no_break = byte == 0xa0 && length > 0 && line[length - 1] == '\xc2';
         length -= no_break;
         line[length++] = (char)(no_break ? ' ' : byte);
     }
     line[length] = '\0';
+    if (has_text_after_section(line))
+        return refuse_line(parser, "text follows the section's name; put it on a line of its own");
     return length > 0 ? line : NULL;
 }
 
@@ -130,7 +161,7 @@ static int read_file(struct config *config, const char *path, bool optional, str
                          strerror(errno));
 
     /* Debian's inih takes its options at run time. An indented line is a line like any other. */
-    static char comment_prefixes[] = ";#";
+    static char comment_prefixes[] = COMMENT_PREFIXES;
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;
     ini_inline_comment_prefixes = comment_prefixes;

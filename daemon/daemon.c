@@ -199,6 +199,7 @@ int daemon_run(const struct config *config, const struct config_source *source,
     const uint64_t now_ns = steady_now_ns(&daemon.clock);
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* ulimit -f holds for shared memory too */
     process_raise_descriptor_limit();
     if (make_loop(&daemon) < 0)
         return error_set(error, -ENOMEM,

@@ -27,7 +27,6 @@ struct profile {
     uint64_t limit;      /* of stacks */
     uint64_t awaited_ns; /* how far profiles should reach before it begins */
     uint64_t give_up_ns;
-    struct event *wait;
     struct stream *stream;
     bool begun;
     struct profile_reply reply;
@@ -36,8 +35,6 @@ struct profile {
 static void profile_free(void *state) {
     struct profile *profile = state;
 
-    if (profile->wait)
-        event_free(profile->wait);
     cell_list_deinit(&profile->reply.samples);
     intern_table_deinit(&profile->reply.frames);
     intern_table_deinit(&profile->reply.strings);
@@ -100,10 +97,8 @@ static bool must_wait(const struct profile *profile) {
 static int wait_for_span(const struct profile *profile) {
     const uint64_t now_ns = steady_now_ns(profile->api->clock);
     const uint64_t to_ns = profile->awaited_ns;
-    const struct timeval delay =
-        ns_to_timeval(WAIT_POLL_NS + (to_ns > now_ns ? to_ns - now_ns : 0));
 
-    return evtimer_add(profile->wait, &delay) < 0 ? -ENOMEM : STREAM_WAIT;
+    return stream_sleep(profile->stream, WAIT_POLL_NS + (to_ns > now_ns ? to_ns - now_ns : 0));
 }
 
 static int produce(void *state, struct evbuffer *out) {
@@ -127,11 +122,6 @@ static int produce(void *state, struct evbuffer *out) {
             return r < 0 ? r : STREAM_DONE;
     }
     return STREAM_MORE;
-}
-
-static void on_waited(evutil_socket_t fd, short what, void *context) {
-    const struct profile *profile = context;
-    stream_wake(profile->stream);
 }
 
 static int parameter_when(struct request *request, struct profile *profile) {
@@ -173,7 +163,7 @@ static int serve(struct request *request) {
     if (name && parse_choice(name, names, ARRAY_SIZE(names), &index, &request->error) < 0)
         return request_fail_parameter(request, "format");
     CLEANUP(profile_freep) struct profile *profile = calloc(1, sizeof(*profile));
-    if (!profile || !(profile->wait = evtimer_new(request->api->base, on_waited, profile)))
+    if (!profile)
         return request_fail_oom(request);
     profile->limit = UINT64_MAX;
     if (parameter_unsigned(request, "limit", 0, INT32_MAX, &profile->limit) < 0 ||

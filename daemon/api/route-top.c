@@ -15,6 +15,10 @@
 #define FUNCTIONS_LISTED 20
 #define SORT_BY_PATH (-1)
 
+/* The last tick's stacks are named just after it. */
+#define NAMING_POLL_NS (5 * NS_PER_MS)
+#define NAMING_POLLS_MAX 60
+
 struct ranked {
     struct amount key;
     const char *path; /* only while sorting */
@@ -28,6 +32,8 @@ struct top {
     uint64_t serial;
     int sort;
     uint64_t limit;
+    struct stream *stream;
+    unsigned naming_polls;
     struct summary summary;
     struct ranked *ranking; /* NULL until the summary is complete */
     size_t count;
@@ -139,17 +145,24 @@ static void describe_processes(json_object *array, const struct top *top) {
         json_describe_process(json_set_object(array, NULL), top->store, &processes->cells[i]);
 }
 
+static struct span profiles_reach(const struct top *top) {
+    return history_reach(profiles_history(top->store->profiles));
+}
+
 /* Profiles do not reach as far back as counts, and part of a span must not pass for all of it. */
 static int describe_functions(json_object *head, const struct top *top,
                               const struct cgroup *cgroup) {
     const struct span span = top->summary.extent.span;
+    const struct span reach = profiles_reach(top);
 
-    if (history_reach(profiles_history(top->store->profiles)).from_ns <= span.from_ns)
+    if (reach.from_ns <= span.from_ns && reach.to_ns >= span.to_ns)
         return json_list_functions(json_set_array(head, "functions"), top->store, cgroup, span,
                                    FUNCTIONS_LISTED);
     json_set_null(head, "functions");
     json_set_string(json_get(head, "unavailable"), "functions",
-                    "profiles do not reach back to the start of this span");
+                    reach.to_ns < span.to_ns
+                        ? "the newest samples have yet to be named; ask again"
+                        : "profiles do not reach back to the start of this span");
     return 0;
 }
 
@@ -195,6 +208,9 @@ static int produce(void *state, struct evbuffer *out) {
 
     if (top->ranking)
         return write_rows(top, out);
+    if (profiles_reach(top).to_ns < top->summary.extent.span.to_ns &&
+        top->naming_polls++ < NAMING_POLLS_MAX)
+        return stream_sleep(top->stream, NAMING_POLL_NS);
     const int r = summary_advance(&top->summary, top->store);
     if (r != 0)
         return r < 0 ? r : STREAM_MORE;
@@ -249,7 +265,8 @@ static int serve(struct request *request) {
     };
     if (summary_init(&top->summary, store, cgroup, (unsigned)depth, span) < 0)
         return request_fail_oom(request);
-    return stream_start(request, &producer, MOVE(top), NULL);
+    struct stream **stream = &top->stream;
+    return stream_start(request, &producer, MOVE(top), stream);
 }
 
 const struct route route_top = {

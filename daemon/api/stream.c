@@ -5,6 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "common/clock.h"
 #include "daemon/api/connection.h"
 
 #define GZIP_WINDOW_BITS (15 + 16) /* the largest window, in a gzip wrapper */
@@ -76,6 +77,11 @@ void stream_wake(struct stream *stream) {
     stream->more = true;
     if (!stream->sending)
         evtimer_add(stream->timer, &(struct timeval){0});
+}
+
+int stream_sleep(struct stream *stream, uint64_t ns) {
+    const struct timeval delay = ns_to_timeval(ns);
+    return evtimer_add(stream->timer, &delay) < 0 ? -ENOMEM : STREAM_WAIT;
 }
 
 /* Clients such as socat close their sending side after the request, which evhttp would take for a

@@ -33,6 +33,8 @@ int stream_start(struct request *request, const struct producer *producer, void 
 
 /* Says that the producer has more. */
 void stream_wake(struct stream *stream);
+/* For a producer that has added nothing, to return: it is asked again after this long. */
+int stream_sleep(struct stream *stream, uint64_t ns);
 
 /* For producers: adds text, or a document built since json_document_new(). Returns 0 or -ENOMEM. */
 int stream_add_text(struct evbuffer *out, const char *text);

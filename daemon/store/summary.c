@@ -6,27 +6,14 @@
 
 #include "common/array.h"
 
-#define RECENT_PROCESSES 8
-
-/* A cgroup of the block at hand. */
-struct member {
-    const struct cgroup *cgroup; /* NULL unless it is to be listed */
-    union tally *tally;
-    size_t recent[RECENT_PROCESSES]; /* by serial: where in the list its cell may be */
-};
-
-struct summing {
-    struct summary *summary;
-    size_t first;
-    struct member members[SWEEP_BLOCK];
-    bool out_of_memory;
-};
+#define PROCESSES_UNSORTED_MAX 256
 
 /* The same few processes come in frame after frame, and sorting them all would take most of the
  * time. */
-static int add_samples(struct cell_list *list, struct member *member, const struct cell *cell) {
+static int add_samples(struct cell_list *list, struct summary_member *member,
+                       const struct cell *cell) {
     const uint64_t serial = COLUMN_MEMBER(cell->column);
-    size_t *index = &member->recent[serial % RECENT_PROCESSES];
+    size_t *index = &member->recent[serial % SUMMARY_RECENT_PROCESSES];
 
     if (*index < list->count && list->cells[*index].row == cell->row &&
         list->cells[*index].column == serial) {
@@ -39,19 +26,18 @@ static int add_samples(struct cell_list *list, struct member *member, const stru
 }
 
 static void sum_row(size_t index, struct frame_reader reader, void *context) {
-    struct summing *summing = context;
-    struct summary *summary = summing->summary;
-    struct member *member = &summing->members[index - summing->first];
+    struct summary *summary = context;
+    struct summary_member *member = &summary->block[index - summary->sweep.next];
     const struct cell *cell = &reader.cell;
 
-    if (member->cgroup && !member->tally) {
+    if (member->listed && !member->tally) {
         member->tally = calloc(1, sizeof(*member->tally));
-        summing->out_of_memory |= !member->tally;
+        summary->out_of_memory |= !member->tally;
     }
     while (frame_next_cell(&reader) && COLUMN_FAMILY(cell->column) <= FAMILY_PROCESS) {
         if (COLUMN_FAMILY(cell->column) == FAMILY_PROCESS) {
             summary->samples += cell->value;
-            summing->out_of_memory |= add_samples(&summary->processes, member, cell) < 0;
+            summary->out_of_memory |= add_samples(&summary->processes, member, cell) < 0;
         } else if (member->tally) {
             member->tally->columns[cell->column] += cell->value;
         }
@@ -73,6 +59,28 @@ static bool existed_in(const struct cgroup *cgroup, uint64_t from_ns, uint64_t t
     return cgroup->created_ns <= to_ns && (cgroup->removed_ns == 0 || cgroup->removed_ns > from_ns);
 }
 
+static void begin_block(struct summary *summary, const struct tree *tree) {
+    const struct sweep *sweep = &summary->sweep;
+
+    for (size_t i = 0, index = sweep->next; i < SWEEP_BLOCK && index < sweep->count; i++, index++) {
+        const struct cgroup *cgroup = tree_find_serial(tree, sweep->serials[index]);
+        summary->block[i] = (struct summary_member){
+            .listed = cgroup && cgroup->depth <= summary->depth_max,
+            .existed =
+                cgroup && existed_in(cgroup, summary->extent.span.from_ns, summary->until_ns),
+        };
+    }
+}
+
+static void end_block(struct summary *summary, size_t first) {
+    for (size_t index = first; index < summary->sweep.next; index++) {
+        struct summary_member *member = &summary->block[index - first];
+        if (member->listed && (index == 0 || member->tally || member->existed))
+            summary->rows[summary->row_count++] =
+                (struct summary_row){summary->sweep.serials[index], MOVE(member->tally)};
+    }
+}
+
 int summary_init(struct summary *summary, const struct store *store, const struct cgroup *top,
                  unsigned depth, struct span wanted) {
     *summary = (struct summary){
@@ -82,47 +90,28 @@ int summary_init(struct summary *summary, const struct store *store, const struc
     if (sweep_init(&summary->sweep, store, top, wanted) < 0)
         return -ENOMEM;
     summary->extent = summary->sweep.extent;
+    begin_block(summary, &store->tree);
     summary->rows = calloc(summary->sweep.count, sizeof(*summary->rows));
     return summary->rows ? 0 : -ENOMEM;
 }
 
-/* Returns 1, 0 where the sweep ends or pauses, or -ENOMEM. */
-static int sum_block(struct summary *summary, const struct store *store) {
-    struct sweep *sweep = &summary->sweep;
-    struct summing summing = {.summary = summary, .first = sweep->next};
-    const size_t count = MIN(sweep->count - sweep->next, SWEEP_BLOCK);
-
-    for (size_t i = 0; i < count; i++) {
-        const struct cgroup *cgroup =
-            tree_find_serial(&store->tree, sweep->serials[sweep->next + i]);
-        summing.members[i].cgroup = cgroup && cgroup->depth <= summary->depth_max ? cgroup : NULL;
-    }
-    if (!sweep_block(sweep, sum_row, &summing))
-        return 0;
-
-    for (size_t i = 0; i < count; i++) {
-        const struct member *member = &summing.members[i];
-        if (member->cgroup &&
-            (summing.first + i == 0 || member->tally ||
-             existed_in(member->cgroup, summary->extent.span.from_ns, summary->until_ns)))
-            summary->rows[summary->row_count++] =
-                (struct summary_row){member->cgroup->serial, member->tally};
-    }
-    return summing.out_of_memory ? -ENOMEM : 1;
-}
-
 int summary_advance(struct summary *summary, const struct store *store) {
-    int r;
+    struct sweep *sweep = &summary->sweep;
 
-    while ((r = sum_block(summary, store)) > 0)
-        continue;
-    keep_hottest(&summary->processes, store, SUMMARY_PROCESSES);
-    return r < 0 ? r : !sweep_is_done(&summary->sweep);
+    for (size_t first = sweep->next; sweep_block(sweep, sum_row, summary); first = sweep->next) {
+        end_block(summary, first);
+        if (sweep_is_done(sweep) || summary->processes.count > PROCESSES_UNSORTED_MAX)
+            keep_hottest(&summary->processes, store, SUMMARY_PROCESSES);
+        begin_block(summary, &store->tree);
+    }
+    return summary->out_of_memory ? -ENOMEM : !sweep_is_done(sweep);
 }
 
 void summary_deinit(struct summary *summary) {
     for (size_t i = 0; i < summary->row_count; i++)
         free(summary->rows[i].tally);
+    for (size_t i = 0; i < SWEEP_BLOCK; i++)
+        free(summary->block[i].tally);
     free(summary->rows);
     cell_list_deinit(&summary->processes);
     sweep_deinit(&summary->sweep);

@@ -5,10 +5,19 @@
 #include "daemon/store/sweep.h"
 
 #define SUMMARY_PROCESSES 20
+#define SUMMARY_RECENT_PROCESSES 8
 
 struct summary_row {
     uint64_t serial;
     union tally *tally; /* NULL if it did nothing */
+};
+
+/* A cgroup of the sweep's block at hand. */
+struct summary_member {
+    bool listed;
+    bool existed; /* in the span */
+    union tally *tally;
+    size_t recent[SUMMARY_RECENT_PROCESSES]; /* by serial: where in the list its cell may be */
 };
 
 /* All but the extent is complete only once summary_advance() has returned 0. */
@@ -22,6 +31,8 @@ struct summary {
     struct sweep sweep;
     unsigned depth_max;
     uint64_t until_ns;
+    struct summary_member block[SWEEP_BLOCK];
+    bool out_of_memory;
 };
 
 /* Gets a row for each cgroup that existed in the span, down to `depth` levels below `top`.

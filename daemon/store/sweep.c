@@ -5,8 +5,9 @@
 
 #include "common/array.h"
 
-/* About a millisecond's work. */
-#define PIECE_ROWS 8192
+/* A millisecond's work or two. */
+#define PIECE_BYTES ((size_t)96 << 10)
+#define ROW_HEAD_BYTES 4
 
 struct sweep_frame {
     const struct frame *frame;
@@ -67,26 +68,32 @@ static void read_frame(struct sweep *sweep, struct sweep_frame *held, size_t end
          held->has_row = frame_next_row(reader)) {
         while (serials[i] < reader->cell.row)
             i++;
-        if (serials[i] == reader->cell.row)
-            visit(i, *reader, context);
-        sweep->piece_rows++;
+        sweep->piece_bytes += ROW_HEAD_BYTES;
+        if (serials[i] != reader->cell.row)
+            continue;
+        sweep->piece_bytes += (size_t)(reader->row_end - reader->next);
+        visit(i, *reader, context);
     }
 }
 
 bool sweep_block(struct sweep *sweep, sweep_fn visit, void *context) {
-    if (sweep_is_done(sweep) || sweep->piece_rows >= PIECE_ROWS) {
-        sweep->piece_rows = 0;
-        return false;
-    }
-
     const size_t end = MIN(sweep->next + SWEEP_BLOCK, sweep->count);
-    for (size_t i = 0; i < sweep->frame_count; i++) {
+
+    if (sweep_is_done(sweep))
+        return false;
+    for (; sweep->next_frame < sweep->frame_count; sweep->next_frame++) {
+        struct sweep_frame *held = &sweep->frames[sweep->next_frame];
+        if (sweep->piece_bytes >= PIECE_BYTES) {
+            sweep->piece_bytes = 0;
+            return false;
+        }
         /* Too many frames are read side by side for the processor to foresee it. */
-        if (i + 1 < sweep->frame_count)
-            __builtin_prefetch(sweep->frames[i + 1].reader.next);
-        read_frame(sweep, &sweep->frames[i], end, visit, context);
+        if (sweep->next_frame + 1 < sweep->frame_count)
+            __builtin_prefetch(held[1].reader.next);
+        read_frame(sweep, held, end, visit, context);
     }
     sweep->next = end;
+    sweep->next_frame = 0;
     if (sweep_is_done(sweep)) /* The reply may wait long for its reader. */
         release_frames(sweep);
     return true;

@@ -15,12 +15,13 @@ struct sweep {
     struct extent extent;
     uint64_t *serials; /* of the whole subtree, rising, so the top is first */
     size_t count;
-    size_t next; /* the first of the block to come */
+    size_t next; /* the first of the block at hand */
 
     struct sweep_frame *frames;
     size_t frame_count;
     size_t frame_capacity;
-    size_t piece_rows;
+    size_t next_frame; /* in that block */
+    size_t piece_bytes;
     bool out_of_memory;
 };
 
@@ -32,8 +33,8 @@ int sweep_init(struct sweep *sweep, const struct store *store, const struct cgro
                struct span wanted);
 void sweep_deinit(struct sweep *sweep);
 
-/* Visits every row of the next block of cgroups. Returns false instead, if none is left or it is
- * time for a pause. */
+/* Visits the rest of the block at hand. Returns false, perhaps in the middle of it, if it is time
+ * for a pause or no block is left. */
 bool sweep_block(struct sweep *sweep, sweep_fn visit, void *context);
 
 static inline bool sweep_is_done(const struct sweep *sweep) {

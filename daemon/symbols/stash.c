@@ -32,14 +32,19 @@ void stash_deinit(struct stash *stash) {
 }
 
 static bool start_chunk(struct stash *stash) {
-    for (size_t chunk = 0; chunk < STASH_CHUNKS; chunk++) {
-        if (stash->stack_counts[chunk] == 0) {
-            stash->filling = chunk;
-            stash->filled_bytes = 0;
-            return true;
-        }
-    }
-    return false;
+    size_t chunk = 0;
+
+    while (chunk < STASH_CHUNKS && stash->stack_counts[chunk] > 0)
+        chunk++;
+    /* Where memory is not overcommitted, a first write to a page could be a SIGBUS. */
+    if (chunk == STASH_CHUNKS ||
+        (!stash->has_pages[chunk] &&
+         fallocate(stash->fd, 0, (off_t)(chunk * STASH_CHUNK_BYTES), STASH_CHUNK_BYTES) < 0))
+        return false;
+    stash->has_pages[chunk] = true;
+    stash->filling = chunk;
+    stash->filled_bytes = 0;
+    return true;
 }
 
 ssize_t stash_put(struct stash *stash, const void *stack, size_t size) {
@@ -60,6 +65,8 @@ ssize_t stash_put(struct stash *stash, const void *stack, size_t size) {
 void stash_release(struct stash *stash, size_t offset) {
     const size_t chunk = offset / STASH_CHUNK_BYTES;
 
-    if (--stash->stack_counts[chunk] == 0 && chunk >= RESIDENT_CHUNKS)
-        madvise(stash->bytes + chunk * STASH_CHUNK_BYTES, STASH_CHUNK_BYTES, MADV_REMOVE);
+    if (--stash->stack_counts[chunk] > 0 || chunk < RESIDENT_CHUNKS)
+        return;
+    madvise(stash->bytes + chunk * STASH_CHUNK_BYTES, STASH_CHUNK_BYTES, MADV_REMOVE);
+    stash->has_pages[chunk] = false;
 }

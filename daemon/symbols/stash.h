@@ -17,12 +17,14 @@ struct stash {
     size_t filling; /* the chunk that the next stack goes to, if it fits */
     size_t filled_bytes;
     uint32_t stack_counts[STASH_CHUNKS];
+    bool has_pages[STASH_CHUNKS];
 };
 
 /* Returns 0 or -errno. */
 int stash_init(struct stash *stash);
 void stash_deinit(struct stash *stash);
 
-/* `size` is a multiple of 8, and at most QUERY_STACK_MAX. Returns the copy's offset, or -ENOSPC. */
+/* `size` is a multiple of 8, and at most QUERY_STACK_MAX. Returns the copy's offset, or -ENOSPC if
+ * it is full or there is no memory. */
 ssize_t stash_put(struct stash *stash, const void *stack, size_t size);
 void stash_release(struct stash *stash, size_t offset);

@@ -44,6 +44,7 @@ struct symbolizer {
     uint64_t last_serial;
 
     uint64_t owed;     /* answers to the queries that this worker was sent */
+    uint64_t unwanted; /* the first of those, whose tickets were given up meanwhile */
     uint64_t heard_ns; /* when it last answered, or began to owe */
     uint64_t cpu_ns;   /* the worker's, as last seen */
     uint64_t ran_ns;   /* when that had last changed */
@@ -89,6 +90,7 @@ static void finish_sample(struct symbolizer *symbolizer) {
 static void give_up_beyond(struct symbolizer *symbolizer, size_t queue_bytes) {
     while (symbolizer->tickets && symbolizer->queue_bytes > queue_bytes) {
         symbolizer->dropped_stacks += symbolizer->tickets->counts_as_dropped ? 0 : 1;
+        symbolizer->unwanted += symbolizer->tickets != symbolizer->unsent;
         ticket_give_up(symbolizer->tickets, &symbolizer->buffer);
         finish_sample(symbolizer);
     }
@@ -116,7 +118,7 @@ static void disconnect(struct symbolizer *symbolizer) {
     symbolizer->output_sent = symbolizer->output_size = symbolizer->input_size = 0;
     glossary_clear(&symbolizer->glossary);
     memset(symbolizer->sent_versions, 0, sizeof(symbolizer->sent_versions));
-    symbolizer->owed = 0;
+    symbolizer->owed = symbolizer->unwanted = 0;
     symbolizer->unsent = symbolizer->tickets;
 }
 
@@ -201,9 +203,11 @@ static int take_answer(struct symbolizer *symbolizer, const struct answer *answe
     if (r < 0)
         return r;
     symbolizer->owed--;
-    if (!ticket || answer->serial < ticket->query->serial) /* given up meanwhile */
+    if (symbolizer->unwanted > 0) {
+        symbolizer->unwanted--;
         return 0;
-    if (ticket == symbolizer->unsent || answer->serial != ticket->query->serial ||
+    }
+    if (!ticket || answer->serial != ticket->query->serial ||
         ticket_read_answer(ticket, &symbolizer->glossary, answer, frames, &symbolizer->buffer) < 0)
         return -EBADMSG;
     finish_sample(symbolizer);
@@ -356,7 +360,9 @@ int symbolizer_new(struct symbolizer **ret, struct event_base *base, struct erro
         return error_set_oom(error);
     const int r = stash_init(&symbolizer->stash);
     if (r < 0)
-        return error_set(error, r, "cannot make room for stacks: %s", strerror(-r));
+        return error_set(error, r,
+                         "cannot share %zu MiB with the symbol worker: %s; check ulimit -f and -v",
+                         STASH_BYTES >> 20, strerror(-r));
     symbolizer->pool = (struct space_pool){.base = base, .settled = symbolizer->send};
     symbolizer->modules_digest = modules_digest();
     try_worker(symbolizer);

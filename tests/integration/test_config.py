@@ -79,6 +79,8 @@ def test_check_config_accepts_every_key_and_starts_nothing(check_config, tmp_pat
         ("max-descriptors = many", ["max-descriptors", "many"]),
         ("events = minor-fualts", ["minor-fualts"]),
         ("just some words", []),
+        ("[history] memory = 1G", ["a line of its own"]),
+        ('socket = "/run/a #b"', ["closing quote", "comment"]),
     ],
 )
 def test_a_bad_line_is_named_with_its_file(check_config, tmp_path, line, words):
@@ -87,6 +89,13 @@ def test_a_bad_line_is_named_with_its_file(check_config, tmp_path, line, words):
     (message,) = result.stderr.splitlines()
     for word in [f"{tmp_path}/perfwatchd.conf:3", *words]:
         assert word in message
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_other_line_ends_count_as_lines(check_config, end):
+    result = check_config(f"# a comment{end}[daemon] # another{end}engine = turbo{end}")
+    assert result.returncode == 2
+    assert "perfwatchd.conf:3" in result.stderr and "turbo" in result.stderr
 
 
 def test_an_unknown_section_is_refused(check_config):

@@ -99,6 +99,8 @@ def test_a_stopped_worker_stalls_no_count_and_loses_no_stack(start_daemon, subtr
 
     daemon.settle()
     assert daemon.metrics(subtree)["cpu_seconds"] > 0.45
+    top = daemon.top(cgroup=subtree.path)
+    assert top["functions"] or "yet to be named" in top["unavailable"]["functions"]
     assert read_stacks(daemon, subtree, settle=False).share("main", "split") > 0.8
     assert is_gone(first) and "hung" in daemon.log()
     assert worker(daemon)["restarts"] == 1

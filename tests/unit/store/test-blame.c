@@ -56,6 +56,27 @@ static void a_shared_limit_holds_back_all_under_it(void **state) {
     assert_shares(store, pod, 0.4 / 1.8, 0.2 / 1.8, 1.2 / 1.8);
 }
 
+static void a_long_span_of_few_cgroups_is_split_in_pieces(void **state) {
+    CLEANUP(store_freep) struct store *store = make_store("1s for 1m", 64 << 20);
+    CLEANUP(blame_split_deinit) struct blame_split split = {0};
+    struct cgroup *cgroups[SWEEP_BLOCK - 1];
+    const size_t count = sizeof(cgroups) / sizeof(struct cgroup *);
+    unsigned pieces = 1;
+
+    for (size_t i = 0; i < count; i++)
+        cgroups[i] = make_cgroup(store, NULL, (const char[]){(char)('A' + i), '\0'});
+    for (unsigned second = 0; second < 60; second++) {
+        for (size_t pair = 0; pair < count * count; pair++)
+            store_add_blame(store, cgroups[pair / count], cgroups[pair % count], NS_PER_MS);
+        next_second(store);
+    }
+    assert_int_equal(blame_split_init(&split, store, store->tree.root, seconds_span(0, 60)), 0);
+    while (blame_split_advance(&split, store) > 0)
+        pieces++;
+    assert_true(pieces > 1);
+    assert_int_equal(split.total_ns, 60 * count * count * NS_PER_MS);
+}
+
 static void percentiles_fall_in_the_right_bucket(void **state) {
     union tally tally = {0};
 
@@ -78,6 +99,7 @@ int main(void) {
         cmocka_unit_test(a_sibling_is_a_neighbour_but_to_the_parent_it_is_self),
         cmocka_unit_test(whoever_runs_during_throttling_is_not_blamed),
         cmocka_unit_test(a_shared_limit_holds_back_all_under_it),
+        cmocka_unit_test(a_long_span_of_few_cgroups_is_split_in_pieces),
         cmocka_unit_test(percentiles_fall_in_the_right_bucket),
         cmocka_unit_test(a_short_incident_matters_in_a_long_span),
     };
