@@ -8,6 +8,8 @@ import time
 import pytest
 from pytest import approx
 
+from harness.daemon import whole_seconds
+
 
 def test_cpu_time_matches_cpu_stat_and_a_parent_includes_its_children(
     engine_daemon, subtree, start_actor
@@ -180,7 +182,7 @@ def test_the_root_leaves_out_idle_time(engine_daemon):
     engine_daemon.settle(start + 1)
     busy = busy_seconds() - before
 
-    top = engine_daemon.top(cgroup="/", since=f"@{start}", until=f"@{start + 1}", depth=0)
+    top = engine_daemon.top(cgroup="/", depth=0, **whole_seconds(start, start + 1))
     (row,) = top["cgroups"]
     # /proc/stat is sampled at the timer tick, which misses short wake-ups.
     assert 0 < row["metrics"]["cpu_seconds"] <= busy + 0.25 * os.cpu_count()

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import Actor
+from harness import Actor, wait_for
 from harness.prometheus import scrape
 
 
@@ -68,7 +68,8 @@ def test_a_step_of_the_wall_clock_moves_history_whole(start_daemon, tmp_path, pr
     before = daemon.get("/v1/series").json()["points"]
 
     offset.write_text("-3600")
-    time.sleep(1.2)
+    stepped = daemon.last_tick()
+    wait_for(lambda: daemon.last_tick() > stepped + 0.05, "a tick after the step")
     after = daemon.get("/v1/series").json()["points"]
     assert len(after) > len(before)
     for old, new in zip(before[:-1], after):

@@ -190,8 +190,9 @@ def test_fold_sort_filter_and_open(daemon, client, subtree, start_actor, termina
 
 def test_pause_and_step_in_time(daemon, client, terminal):
     def ending_at(second):
+        one_tick = re.compile(r"PAUSED.*\((\d{3}(\.\d+)?ms|1(\.[1-4])?s)\)")  # it may be late
         terminal.until(
-            lambda seen: "PAUSED" in seen[0] and "(1s)" in seen[0] and span_end(seen) == second,
+            lambda seen: one_tick.search(seen[0]) and span_end(seen) == second,
             f"the second that ends at {second}",
         )
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import pytest
 from harness import Cgroup, Client, Daemon
+from harness.daemon import whole_seconds
 from harness.http import free_port, request
 from harness.perf_stat import WITH_TRACEFS
 from harness.stacks import SPLIT, TWIN, Split, read_stacks
@@ -43,9 +44,13 @@ class Past:
     split_cpu_seconds: float
 
     @property
+    def first_span(self):
+        return tuple(whole_seconds(self.start, self.middle).values())
+
+    @property
     def first(self):
-        span = ("--since", f"@{self.start + 0.1}", "--until", f"@{self.middle - 0.1}")
-        return ("--cgroup", self.cgroup.path, *span)
+        since, until = self.first_span
+        return ("--cgroup", self.cgroup.path, "--since", since, "--until", until)
 
 
 @pytest.fixture(scope="module")
@@ -136,8 +141,8 @@ def test_every_format_has_the_same_samples(client, daemon, past):
 
 
 def test_a_baseline_of_another_length_is_compared_by_rate(client, past):
-    current = ("--cgroup", past.cgroup.path, "--since", f"@{past.middle + 0.1}")
-    report = profile(client, *current, "--baseline", f"@{past.start + 0.1}..@{past.middle - 0.1}")
+    current = ("--cgroup", past.cgroup.path, "--since", f"@{past.middle + 0.5}")
+    report = profile(client, *current, "--baseline", "..".join(past.first_span))
     grew, shrank = table(report, "GREW"), table(report, "SHRANK")
 
     assert list(grew)[:2] == ["twin_heavy", "twin_light"]

@@ -91,10 +91,11 @@ def test_adjacent_spans_add_up(daemon, tree):
         return top["cgroups"][0]["metrics"]["context_switches"]
 
     daemon.settle(daemon.status()["history"]["from"] + 3)
-    end = int(daemon.last_tick())
-    parts = [root_switches(end - 2, end - 1), root_switches(end - 1, end)]
+    points = daemon.get("/v1/series", since="10s", step="1s").json()["points"]
+    start, middle, end = (point["to"] for point in points[-3:])  # a late tick's end is not round
+    parts = [root_switches(start, middle), root_switches(middle, end)]
     assert min(parts) > 0
-    assert root_switches(end - 2, end) == sum(parts)
+    assert root_switches(start, end) == sum(parts)
 
 
 def test_metrics_agree_with_top(daemon, tree):

@@ -14,13 +14,13 @@ import pytest
 
 from harness import Actor, Cgroup, wait_for
 from harness.cgroup import cpu_limit
+from harness.daemon import whole_seconds
 from harness.prometheus import scrape
 
 FOREVER = 1000
 
 
-def why(daemon, cgroup, since, until=None):
-    span = {"since": f"@{since}"} | ({"until": f"@{until}"} if until else {})
+def why(daemon, cgroup, **span):
     reply = daemon.get("/v1/why", cgroup=cgroup.path, **span)
     assert reply.status == 200, reply.body
     return reply.json()
@@ -30,7 +30,7 @@ def observe(daemon, cgroup, seconds):
     """Asks about the next whole seconds, once they have passed."""
     since = math.ceil(time.time())
     daemon.settle(since + seconds)
-    return why(daemon, cgroup, since, since + seconds)
+    return why(daemon, cgroup, **whole_seconds(since, since + seconds))
 
 
 def share(reply, kind, cgroup=None):
@@ -91,7 +91,7 @@ def test_who_ran_while_it_slept_is_not_blamed(daemon, subtree, start_actor, cpu)
         actor.finish()
     daemon.settle()
 
-    reply = why(daemon, victim, since)
+    reply = why(daemon, victim, since=f"@{since}")
     assert share(reply, "neighbour", early) == 0
     assert share(reply, "neighbour", late) > 0.9 * (1 - share_of_strangers(reply, subtree))
 
@@ -143,7 +143,7 @@ def test_throttled_time_is_the_controllers(engine_daemon, cpu):
             )
         series = ("perfwatch_cgroup_throttled_seconds_total", victim.path)
         assert scrape(engine_daemon)[series] == pytest.approx(expected, abs=0.11)
-        assert "throttled by its own CPU limit" in why(engine_daemon, victim, 0)["summary"]
+        assert "throttled by its own CPU limit" in why(engine_daemon, victim, since="@0")["summary"]
 
 
 def test_it_says_when_nothing_held_it_back(daemon, subtree, start_actor, cpu):
@@ -157,7 +157,7 @@ def test_it_says_when_nothing_held_it_back(daemon, subtree, start_actor, cpu):
         return reply if reply["wait_seconds"] < 0.04 * reply["cpu_seconds"] else None
 
     quiet = wait_for(quiet_second, "a second without other load")
-    for reply, words in ((quiet, "nothing held it back"), (why(daemon, idle, 0), "did not run")):
+    for reply, words in ((quiet, "nothing held it back"), (why(daemon, idle), "did not run")):
         assert reply["causes"] == []
         assert words in reply["summary"]
 
@@ -177,7 +177,7 @@ def test_percentiles_changes_and_pressure(daemon, subtree, start_actor, cpu):
     for actor in [actor.begin("touch", 5000, "spin", 0.3) for actor in actors]:
         actor.finish()
     daemon.settle()
-    reply = why(daemon, subtree, since)
+    reply = why(daemon, subtree, since=f"@{since}")
 
     waits = sum(actor.counters()["context_switches"] for actor in actors)
     assert 0 < reply["wait_p50_seconds"] <= reply["wait_p99_seconds"]
@@ -194,7 +194,7 @@ def test_percentiles_changes_and_pressure(daemon, subtree, start_actor, cpu):
         return
     total = int((subtree.directory / "cpu.pressure").read_text().split("total=")[1].split()[0])
     wait_for(
-        lambda: why(daemon, subtree, 0)["pressure"]["cpu"]["some_seconds"]
+        lambda: why(daemon, subtree, since="@0")["pressure"]["cpu"]["some_seconds"]
         == pytest.approx(total / 1e6, rel=0.01),
         "its turn to have its pressure read",
     )

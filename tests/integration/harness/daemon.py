@@ -22,6 +22,12 @@ from .waiting import TIMEOUT_SECONDS, wait_for
 WHOLE_TEST = "5m"
 
 
+def whole_seconds(start: int, end: int) -> dict[str, str]:
+    """The span of just these seconds' ticks. A reply is rounded outwards to ticks, and a late one
+    reaches into the next second, so a round `since` may bring the second before it as well."""
+    return {"since": f"@{start + 0.4}", "until": f"@{end - 0.4}"}
+
+
 class Daemon:
     """Runs from construction. As a context manager, it must stop cleanly at the end.
 
