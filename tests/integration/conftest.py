@@ -78,7 +78,7 @@ def health(start_daemon):
 def start_actor(subtree):
     """Starts an actor, which ends before `subtree` is removed. Takes the arguments of Actor."""
     with ExitStack() as stack:
-        yield lambda cgroup=None, cpu=None: stack.enter_context(Actor(cgroup, cpu))
+        yield lambda *place, **options: stack.enter_context(Actor(*place, **options))
 
 
 @pytest.fixture

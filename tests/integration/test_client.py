@@ -215,8 +215,8 @@ def test_status_tells_how_far_back_it_reaches(daemon, client):
 def test_history_leads_to_why(daemon, client, subtree, start_actor, terminal, cpu):
     victim, hog = subtree.child("it's a victim"), subtree.child("hog.service")
     daemon.wait_until_known(victim, hog)
-    spinner = start_actor(hog, cpu).begin("spin", 60)
-    start_actor(victim, cpu).do("spin", 0.4)
+    spinner = start_actor(hog, cpu, favoured=True).begin("spin", 60)
+    start_actor(victim, cpu, favoured=True).do("spin", 0.4)
     spinner.kill()
     daemon.settle()
     history = ["history", "--cgroup", victim.path, "--since", "1m"]

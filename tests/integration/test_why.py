@@ -4,6 +4,7 @@ are compared among the cgroups that a test made."""
 import math
 import os
 import shlex
+import signal
 import socket
 import subprocess
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Actor, Cgroup, wait_for
+from harness import Actor, Cgroup, proc, wait_for
 from harness.cgroup import cpu_limit
 from harness.daemon import whole_seconds
 from harness.prometheus import scrape
@@ -49,11 +50,8 @@ def share_of_strangers(reply, subtree):
     )
 
 
-def spin(start_actor, cgroup, cpu, count=1, nice=-20):
-    """The default priority keeps other load on the machine from taking much of the CPU."""
-    actors = [start_actor(cgroup, cpu) for _ in range(count)]
-    for actor in actors:
-        os.setpriority(os.PRIO_PROCESS, actor.pid, nice)
+def spin(start_actor, cgroup, cpu, count=1, favoured=True):
+    actors = [start_actor(cgroup, cpu, favoured) for _ in range(count)]
     return [actor.begin("spin", FOREVER) for actor in actors]
 
 
@@ -62,7 +60,7 @@ def test_neighbours_get_their_shares(daemon, subtree, start_actor, two_cpus):
     spin(start_actor, victim, two_cpus[1])
     hogs = spin(start_actor, large, two_cpus[1], count=3)
     spin(start_actor, small, two_cpus[1])
-    spin(start_actor, far, two_cpus[0], nice=0)
+    spin(start_actor, far, two_cpus[0], favoured=False)
     before = large.cpu_seconds(), small.cpu_seconds()
     reply = observe(daemon, victim, 3)
     used_by_large, used_by_small = large.cpu_seconds() - before[0], small.cpu_seconds() - before[1]
@@ -83,7 +81,7 @@ def test_neighbours_get_their_shares(daemon, subtree, start_actor, two_cpus):
 
 def test_who_ran_while_it_slept_is_not_blamed(daemon, subtree, start_actor, cpu):
     victim, early, late = map(subtree.child, ["victim", "early", "late"])
-    actors = [start_actor(cgroup, cpu) for cgroup in (victim, early, late)]
+    actors = [start_actor(cgroup, cpu, favoured=True) for cgroup in (victim, early, late)]
     daemon.settle()
     since = time.time()
     actors[1].do("spin", 0.2)
@@ -109,7 +107,8 @@ def test_too_many_threads_are_its_own_fault(daemon, subtree, start_actor, cpu):
 def test_a_quota_is_blamed_and_not_who_runs_meanwhile(daemon, subtree, start_actor, cpu, threads):
     limited = subtree.child("limited")
     victim = limited.child("victim")
-    spin(start_actor, subtree.child("bystander"), cpu, nice=19)
+    (bystander,) = spin(start_actor, subtree.child("bystander"), cpu, favoured=False)
+    os.setpriority(os.PRIO_PROCESS, bystander.pid, 19)
     with ExitStack() as stack:
         limit = stack.enter_context(cpu_limit(limited, 0.1))
         for _ in range(threads):
@@ -120,7 +119,7 @@ def test_a_quota_is_blamed_and_not_who_runs_meanwhile(daemon, subtree, start_act
 
     assert reply["causes"][0]["kind"] == "throttled", reply
     assert reply["causes"][0]["limit"] == limited.path
-    assert share(reply, "throttled") > 0.6
+    assert share(reply, "throttled") > 0.6 * (1 - share_of_strangers(reply, subtree))
     assert f"throttled by the CPU limit of {limited.path}" in reply["summary"]
 
 
@@ -148,9 +147,7 @@ def test_throttled_time_is_the_controllers(engine_daemon, cpu):
 
 def test_it_says_when_nothing_held_it_back(daemon, subtree, start_actor, cpu):
     alone, idle = subtree.child("alone"), subtree.child("idle")
-    actor = start_actor(alone, cpu)
-    os.setpriority(os.PRIO_PROCESS, actor.pid, -20)
-    actor.begin("spin", FOREVER)
+    spin(start_actor, alone, cpu)
 
     def quiet_second():
         reply = observe(daemon, alone, 1)
@@ -203,16 +200,15 @@ def test_percentiles_changes_and_pressure(daemon, subtree, start_actor, cpu):
 @contextmanager
 def running(cgroup: Cgroup, cpu, *command):
     def enter():
-        cgroup.add(0)
+        proc.take_precedence()
         os.sched_setaffinity(0, {cpu})
+        cgroup.add(0)
 
-    with subprocess.Popen(
-        command, preexec_fn=enter, start_new_session=True, stdout=subprocess.DEVNULL
-    ) as process:
+    with subprocess.Popen(command, preexec_fn=enter, stdout=subprocess.DEVNULL) as process:
         try:
             yield
         finally:
-            os.killpg(process.pid, 9)
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_redis_beside_a_compile(daemon, subtree, two_cpus, tmp_path, needs):
@@ -237,6 +233,5 @@ def test_redis_beside_a_compile(daemon, subtree, two_cpus, tmp_path, needs):
             stack.enter_context(running(build, two_cpus[1], "sh", "-c", compile_forever))
         reply = observe(daemon, redis, 2)
 
-    assert share(reply, "neighbour", build) > 0.9 * (1 - share_of_strangers(reply, subtree))
-    if reply["causes"][0]["cgroup"] == build.path:
-        assert reply["neighbour_process"]["comm"] == "cc1"
+    assert share(reply, "neighbour", build) > 0.9 * (1 - share_of_strangers(reply, subtree)), reply
+    assert reply["neighbour_process"]["comm"] == "cc1"

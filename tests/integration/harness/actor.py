@@ -17,10 +17,20 @@ def join_steps(cgroup: Cgroup) -> list[object]:
 
 
 class Actor:
-    """Starts up outside `cgroup` and enters it asleep, so the cgroup sees only the steps."""
+    """Starts up outside `cgroup` and enters it asleep, so the cgroup sees only the steps.
 
-    def __init__(self, cgroup: Cgroup | None = None, cpu: int | None = None) -> None:
-        self._process = subprocess.Popen([ACTOR], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    Actors that are `favoured` share a CPU evenly, and leave little of it to anybody else.
+    """
+
+    def __init__(
+        self, cgroup: Cgroup | None = None, cpu: int | None = None, favoured: bool = False
+    ) -> None:
+        self._process = subprocess.Popen(
+            [ACTOR],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            preexec_fn=proc.take_precedence if favoured else None,
+        )
         self.pid = self._process.pid
         self.do(*([] if cpu is None else ["cpu", cpu]))
         if cgroup:

@@ -1,7 +1,9 @@
-"""What /proc says of a process: the oracle for everything but a cgroup's CPU time."""
+"""A process through /proc: the oracle for everything but a cgroup's CPU time."""
 
+import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -66,3 +68,15 @@ def descriptors(pid: int) -> int:
 
 def peak_rss_bytes(pid: int) -> int:
     return 1024 * _field(pid, "status", "VmHWM")
+
+
+def take_precedence() -> None:
+    """For `preexec_fn`: other load on the machine then gets little of the process's CPU.
+
+    Where the kernel groups tasks by session, a nice value counts only within one. So the process
+    gets a session of its own, with the same weight.
+    """
+    os.setsid()
+    os.setpriority(os.PRIO_PROCESS, 0, -20)
+    with suppress(FileNotFoundError), open("/proc/self/autogroup", "r+") as group:
+        group.write("-20")
