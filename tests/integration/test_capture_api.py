@@ -1,7 +1,6 @@
 """POST /v1/captures as any HTTP client sees it: who may, how much, and what is left afterwards."""
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -23,15 +22,8 @@ NOBODY = 65534
 
 def perf_resources(pid):
     """How many descriptors and rings of perf events a process holds."""
-    folder = Path(f"/proc/{pid}")
-    links = []
-    for link in (folder / "fd").iterdir():
-        try:
-            links.append(os.readlink(link))
-        except FileNotFoundError:
-            pass
-    rings = (folder / "maps").read_text().count("[perf_event]")
-    return sum("perf_event" in link or "pidfd" in link for link in links), rings
+    rings = Path(f"/proc/{pid}/maps").read_text().count("[perf_event]")
+    return sum("perf_event" in file or "pidfd" in file for file in proc.open_files(pid)), rings
 
 
 @pytest.mark.parametrize("target", ["/v1/captures", "/v1/captures/stop?id=1"])

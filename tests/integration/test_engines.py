@@ -12,11 +12,6 @@ from harness.prometheus import scrape
 WITHOUT_BPF = ["setpriv", "--bounding-set=-bpf,-sys_admin", "--inh-caps=-all"]
 
 
-def perf_descriptors(pid):
-    links = Path(f"/proc/{pid}/fd").iterdir()
-    return sum("perf_event" in os.path.realpath(link) for link in links)
-
-
 def test_auto_prefers_bpf(daemon):
     if not Path("/sys/kernel/btf/vmlinux").exists():
         pytest.skip("this kernel has no BTF")
@@ -56,7 +51,8 @@ def test_the_perf_engine_keeps_to_its_budget_and_names_what_did_not_fit(start_da
     tight.settle()
 
     # The rings, one a CPU, are not the engine's.
-    assert budget / 2 < perf_descriptors(tight.pid) <= budget + 2 * cpus
+    held = sum("perf_event" in file for file in proc.open_files(tight.pid))
+    assert budget / 2 < held <= budget + 2 * cpus
     rows, samples = tight.rows(subtree), scrape(tight)
     left_out = [
         path for path, row in rows.items() if "max-descriptors" in row.get("unavailable", "")

@@ -60,7 +60,7 @@ def test_stopped_until_its_rings_overflow(health):
 
 def kernel_objects(pid):
     """The BPF programs, maps and links that a process holds, as bpftool names them."""
-    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    text = "".join(proc.descriptor_details(pid))
     return set(re.findall(r"^(prog|map|link)_id:\s*(\d+)", text, re.MULTILINE))
 
 

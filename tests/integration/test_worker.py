@@ -49,8 +49,7 @@ def test_it_holds_no_privilege_and_none_of_the_daemons_descriptors(daemon):
 
     assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
     assert "Max core file size 0 0" in " ".join(Path(f"/proc/{pid}/limits").read_text().split())
-    for link in Path(f"/proc/{pid}/fd").iterdir():
-        assert "anon_inode" not in os.path.realpath(link)
+    assert not [file for file in proc.open_files(pid) if "anon_inode" in file]
 
 
 def test_it_drops_the_ambient_capabilities_of_a_service_user(start_daemon, subtree, needs):

@@ -3,12 +3,22 @@
 import os
 import re
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 
 def _read(pid: int, name: str) -> str:
     return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+
+
+def _read_each(paths: Iterable[Path], read: Callable[[Path], str]) -> list[str]:
+    """Leaves out the descriptors and threads that have gone since they were listed."""
+    texts = []
+    for path in paths:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            texts.append(read(path))
+    return texts
 
 
 def _field(pid: int, name: str, key: str) -> int:
@@ -49,11 +59,9 @@ def counters(pid: int) -> dict[str, float]:
 
 def family(pid: int) -> list[int]:
     """The process and its living descendants."""
-    children = [
-        int(child)
-        for listing in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in listing.read_text().split()
-    ]
+    threads = Path(f"/proc/{pid}/task").glob("*")
+    listings = _read_each(threads, lambda thread: (thread / "children").read_text())
+    children = [int(child) for listing in listings for child in listing.split()]
     return [pid] + [member for child in children for member in family(child)]
 
 
@@ -64,6 +72,15 @@ def cpu_seconds(pid: int) -> float:
 
 def descriptors(pid: int) -> int:
     return len(list(Path(f"/proc/{pid}/fd").iterdir()))
+
+
+def open_files(pid: int) -> list[str]:
+    """What each descriptor refers to, such as "anon_inode:[perf_event]"."""
+    return _read_each(Path(f"/proc/{pid}/fd").iterdir(), os.readlink)
+
+
+def descriptor_details(pid: int) -> list[str]:
+    return _read_each(Path(f"/proc/{pid}/fdinfo").iterdir(), Path.read_text)
 
 
 def peak_rss_bytes(pid: int) -> int:
