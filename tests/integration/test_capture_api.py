@@ -192,7 +192,7 @@ def test_a_sample_names_its_cgroup_and_a_random_period_is_measured(daemon, subtr
 
 
 def test_a_thousand_killed_captures_leave_nothing_behind(start_daemon, subtree, start_actor):
-    daemon = start_daemon()
+    daemon = start_daemon("--sample-hz", "0")  # profiles of other load would look like a leak
     daemon.wait_until_known(subtree)
     actor = start_actor(subtree)
     chance = random.Random(3)

@@ -28,6 +28,11 @@ def cpu_total(daemon: Daemon, cgroup: Cgroup) -> float:
     return scrape(daemon)["perfwatch_cgroup_cpu_seconds_total", cgroup.path]
 
 
+def heap_bytes_without_profiles(daemon: Daemon) -> int:
+    """Profiles have a budget of their own, and grow with whatever else runs on the machine."""
+    return heap_bytes(daemon.pid) - int(daemon.status()["profiles"]["memory_bytes"])
+
+
 class Health:
     """Notes a daemon's state now, to compare with later. `top` is new, and takes all the load."""
 
@@ -36,7 +41,7 @@ class Health:
         self.top = top
         daemon.wait_until_known(top)
         self._descriptors = proc.descriptors(daemon.pid)
-        self._heap_bytes = heap_bytes(daemon.pid)
+        self._heap_bytes = heap_bytes_without_profiles(daemon)
 
     def check(self, kept_mib: float = 4, may_lose: bool = False) -> None:
         """Call it once the load has ended. `kept_mib` is what the daemon may remember of it."""
@@ -54,7 +59,7 @@ class Health:
         )
         if not is_sanitized(daemon.pid):  # the sanitizer holds on to what is freed
             limit = self._heap_bytes + kept_mib * MIB
-            wait_for(lambda: heap_bytes(daemon.pid) <= limit, "memory to come back")
+            wait_for(lambda: heap_bytes_without_profiles(daemon) <= limit, "memory to come back")
 
     def _check_that_it_still_counts(self) -> None:
         with self.top.child("afterwards") as cgroup:
