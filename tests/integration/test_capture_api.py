@@ -153,8 +153,8 @@ def test_a_stalled_reader_gets_counted_loss_and_no_growing_daemon(daemon, start_
 
 
 def test_each_ending_has_its_summary(daemon, subtree, start_actor):
-    actor = start_actor()
-    timed = Capture(daemon, events="cs", pid=actor.pid, duration=0.2, interval=0.1).armed()
+    actor, restless = start_actor(), start_actor().begin("nap", 1_000_000)
+    timed = Capture(daemon, events="cs", pid=restless.pid, duration=0.2, interval=0.1).armed()
     limited = Capture(daemon, **FAULTS, pid=actor.pid, samples=5).armed()
     whole = Capture(daemon, events="page-faults:u", pid=actor.pid, per_cpu=True).armed()
     group = subtree.child("short-lived")
@@ -175,8 +175,10 @@ def test_each_ending_has_its_summary(daemon, subtree, start_actor):
     assert in_group.finish()[1]["reason"] == "target_ended"
 
 
-def test_a_sample_names_its_cgroup_and_a_random_period_is_measured(daemon, subtree, start_actor):
-    actor = start_actor(subtree.child('a,"b'))
+def test_a_sample_names_its_cgroup_and_a_random_period_is_measured(
+    daemon, subtree, start_actor, cpu
+):
+    actor = start_actor(subtree.child('a,"b'), cpu)  # each CPU leaves part of a period unsampled
     keys = dict(events="page-faults:u", period=100, randomize=50, fields="period,cgroup")
     capture = Capture(daemon, pid=actor.pid, **keys).armed()
     for _ in range(8):

@@ -116,7 +116,7 @@ def test_a_reload_applies_and_keeps_the_totals(engine, start_daemon, subtree, st
 
     # No tick need have passed: what the kernel has not yet handed over must be kept too.
     reloading.reload(f"engine = {engine}\nsample-hz = 19\nevents = minor-faults\n")
-    wait_for(lambda: reloading.status()["sampler"]["hz"] == 19, "the reload", timeout=10)
+    wait_for(lambda: reloading.status()["sampler"]["hz"] == 19, "the reload")
     actor.do("spin", 0.1, "touch", 1000)
     reloading.settle()
 
@@ -133,7 +133,7 @@ def test_a_bad_reload_leaves_the_old_settings(start_daemon, bad_line):
     reloading = start_daemon(config="sample-hz = 19\n")
 
     reloading.reload(f"sample-hz = 29\n{bad_line}\n")
-    wait_for(lambda: f"{reloading.config}:2" in reloading.log(), "the complaint", timeout=10)
+    wait_for(lambda: f"{reloading.config}:2" in reloading.log(), "the complaint")
     assert reloading.status()["sampler"]["hz"] == 19
 
     reloading.reload("sample-hz = 29\n")

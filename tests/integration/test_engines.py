@@ -90,7 +90,6 @@ def test_an_isolated_cpu_gives_true_totals_and_no_samples(
     wait_for(
         lambda: nudge.do() and careful.metrics(isolated)["cpu_seconds"] == truth,
         f"the isolated CPU's total to be {truth}",
-        timeout=10,
     )
     assert careful.metrics(isolated)["page_faults"] == approx(1000, abs=20)
     processes = careful.top(cgroup=subtree.path, since="5m")["processes"]

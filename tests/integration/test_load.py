@@ -40,7 +40,8 @@ def test_10000_cgroups_alive(health):
 
     rows = health.daemon.top(cgroup=health.top.path, since="5m")["cgroups"]
     assert {row["path"] for row in rows} >= {cgroup.path for cgroup in cgroups}
-    assert cpu_total(health.daemon, cgroups[-1]) == pytest.approx(0.1, rel=0.05)
+    used = cgroups[-1].cpu_seconds()
+    assert cpu_total(health.daemon, cgroups[-1]) == pytest.approx(used, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["d", "long-name-" * 3], ids=["short", "past PATH_MAX"])
@@ -56,10 +57,11 @@ def test_a_tree_200_deep(health, start_daemon, name):
             print(actor.pid, file=file)
             actor.do("spin", 0.1)
 
+        used = health.top.cpu_seconds()
         for daemon in (health.daemon, found_by_walking):
             daemon.settle()
             leaf = daemon.top(cgroup=health.top.path + f"/{name}" * 200, since="1m")["cgroups"]
-            assert leaf[0]["metrics"]["cpu_seconds"] == pytest.approx(0.1, rel=0.05)
+            assert leaf[0]["metrics"]["cpu_seconds"] == pytest.approx(used, rel=0.05)
     finally:
         while len(descriptors) > 1:
             os.close(descriptors.pop())

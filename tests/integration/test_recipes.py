@@ -212,10 +212,12 @@ def test_5_several_events_and_targets(start, here, subtree, start_actor):
     if 0 in os.sched_getaffinity(0):
         actor.do("cpu", 0)
         running = start(on_a_cpu).armed()
-        actor.do("nap", 50)
+        before = actor.counters()["context_switches"]
+        switches = actor.do("nap", 50).counters()["context_switches"] - before
         samples = rows(running.interrupt())
         assert {cpu for _, cpu, _ in samples} == {"0"}
-        assert sum(pid == str(actor.pid) for _, _, pid in samples) >= 50
+        assert switches > 10  # a nap can be over before the task has left its CPU
+        assert sum(pid == str(actor.pid) for _, _, pid in samples) == approx(switches, abs=1)
 
 
 def test_6_a_group_read_at_each_sample(start, here):
@@ -268,7 +270,7 @@ def test_7_sample_fields(start, here, subtree):
 
 def test_8_side_band_records(start):
     (line,) = RECIPES[8]
-    output = succeeded(start(line, app="actor name renamed nap 5; true").finish()).stdout
+    output = succeeded(start(line, app="actor name renamed nap 20; true").finish()).stdout
 
     comms = json_lines(output, "comm")
     assert [(comm["comm"], comm["exec"]) for comm in comms] == [

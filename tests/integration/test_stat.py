@@ -88,7 +88,7 @@ def test_an_event_with_a_period_is_only_counted(client):
 
 def test_intervals_and_cpus_add_up(client, subtree, two_cpus):
     first, second = map(str, two_cpus)
-    work = [str(ACTOR), "cpu", first, "touch", "3000", "spin", "0.12", "cpu", second]
+    work = [str(ACTOR), "cpu", first, "touch", "3000", "spin", "0.2", "cpu", second]
     flags = ["stat", "-e", "page-faults", "-I", "50", "--per-cpu"]
 
     output = succeeded(client.run(*flags, "--json", "--", *work, "touch", "7000")).stdout
@@ -113,10 +113,10 @@ def test_children_are_followed_unless_told_not_to(client):
 
 
 def test_a_command_beside_a_target_sets_the_length(client):
-    result = client.run("stat", "--json", "-a", "-e", "cpu-clock", "--", "sleep", "0.2")
+    result = client.run("stat", "--json", "-a", "-e", "cpu-clock", "--", "sleep", "0.5")
     summary = summary_of(result)
     seconds = summary["to"] - summary["from"]
-    assert 0.2 <= seconds < 5
+    assert 0.5 <= seconds < 5
     assert summary["counts"]["cpu-clock"] == approx(seconds * 1e9 * os.cpu_count(), rel=0.2)
 
 
