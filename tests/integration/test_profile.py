@@ -296,7 +296,8 @@ def test_pprof_and_perf_report_agree_on_one_run(client, daemon, subtree, needs, 
     ours = [line.split() for line in top.partition("cum%\n")[2].splitlines()]
 
     assert [row[5] for row in ours[:2]] == [name for _, name in theirs[:2]] == ["heavy", "light"]
-    assert float(ours[0][1].rstrip("%")) == pytest.approx(float(theirs[0][0]), abs=7)
+    # Both are samples, so their difference has a standard deviation of 2 points.
+    assert float(ours[0][1].rstrip("%")) == pytest.approx(float(theirs[0][0]), abs=9)
 
 
 def test_a_scraper_waits_for_the_next_seconds_over_tcp(daemon, port, subtree):

@@ -13,19 +13,19 @@ from harness.programs import WORKLOADS
 SPLIT = str(WORKLOADS / "split")
 
 
-def record(client, *flags):
+def record(client, *flags, hz=499):
     result = client.run(
-        "record", "-e", "cpu-clock", "-F", "499", "--json", *flags, "--", SPLIT, "split", "0.5"
+        "record", "-e", "cpu-clock", "-F", str(hz), "--json", *flags, "--", SPLIT, "split", "0.5"
     )
     assert result.returncode == 0, result.stderr
     *lines, summary = map(json.loads, result.stdout.splitlines())
     samples = [line for line in lines if line["type"] == "sample"]
-    assert len(samples) == summary["samples"] > 150
+    assert len(samples) == summary["samples"] > 0.3 * hz
     return samples, lines
 
 
 def test_samples_are_named_even_with_the_sampler_off(start_daemon):
-    samples, _ = record(start_daemon("--sample-hz", "0").client)
+    samples, _ = record(start_daemon("--sample-hz", "0").client, hz=999)
     symbols = [sample["symbol"] for sample in samples]
     assert symbols.count("heavy") / len(symbols) == pytest.approx(0.75, abs=0.1)
     assert symbols.count("light") / len(symbols) == pytest.approx(0.25, abs=0.1)

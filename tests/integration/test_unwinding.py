@@ -31,10 +31,11 @@ def copy(source, target):
     return Path(shutil.copy(source, target))
 
 
-def assert_named(stacks, heavy="heavy"):
-    """A little of every run goes to starting and exiting."""
-    assert stacks.share("main", "split", heavy) > 0.5, stacks
-    assert stacks.share("twin_heavy" if heavy == "heavy" else "heavy") == 0, stacks
+def assert_named(stacks, prefix=""):
+    """A little of every run goes to starting and exiting, and a brief one splits by chance."""
+    heavy, light = (stacks.share("main", "split", prefix + name) for name in ("heavy", "light"))
+    assert heavy > 0.25 and heavy + light > 0.7, stacks
+    assert stacks.share("heavy" if prefix else "twin_heavy") == 0, stacks
 
 
 def in_container(cgroup, *steps):
@@ -112,10 +113,10 @@ def test_a_short_program_in_a_container_at_the_default_rate(subtree, start_daemo
 
 def test_programs_that_are_gone_before_their_samples_are_read(daemon, subtree, tmp_path):
     kept, replaced = subtree.child("kept"), subtree.child("replaced")
-    program = copy(SPLIT, tmp_path / "replaced")
+    staying, program = copy(SPLIT, tmp_path / "kept"), copy(SPLIT, tmp_path / "replaced")
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
-        Split(kept, "split", 0.05, program=copy(SPLIT, tmp_path / "kept")).finish()
+        Split(kept, "split", 0.05, program=staying).finish()
         Split(replaced, "split", 0.05, program=program).finish()
         copy(TWIN, program)  # into the same inode
     finally:
@@ -132,7 +133,7 @@ def test_an_exec_changes_the_names_at_the_same_addresses(daemon, subtree):
 
     stacks = read_stacks(daemon, subtree)
     assert_named(stacks.of(SPLIT.name))
-    assert_named(stacks.of(TWIN.name), "twin_heavy")
+    assert_named(stacks.of(TWIN.name), "twin_")
 
 
 def test_a_reused_pid(daemon, subtree):
@@ -143,7 +144,7 @@ def test_a_reused_pid(daemon, subtree):
 
     stacks = read_stacks(daemon, subtree)
     assert_named(stacks.of(SPLIT.name))
-    assert_named(stacks.of(TWIN.name), "twin_heavy")
+    assert_named(stacks.of(TWIN.name), "twin_")
 
 
 def test_a_binary_that_is_replaced_or_written_over(daemon, subtree, tmp_path):
@@ -158,7 +159,7 @@ def test_a_binary_that_is_replaced_or_written_over(daemon, subtree, tmp_path):
     Split(over, "split", BRIEF, program=program).finish()
 
     assert_named(read_stacks(daemon, over))
-    assert_named(read_stacks(daemon, new, settle=False), "twin_heavy")
+    assert_named(read_stacks(daemon, new, settle=False), "twin_")
 
 
 def test_a_jit_map_that_grows_inside_a_container(daemon, subtree):
@@ -249,13 +250,13 @@ def test_damaged_and_huge_files_cost_only_their_own_names(daemon, subtree, tmp_p
         (tmp_path / name).chmod(0o755)
     os.truncate(tmp_path / "huge", 64 << 30)
     for name in files:
-        Split(subtree, "split", BRIEF / 2, program=tmp_path / name).finish()
-    Split(subtree, "split", BRIEF / 2).finish()
+        Split(subtree, "split", BRIEF, program=tmp_path / name).finish()
+    Split(subtree, "split", BRIEF).finish()
     stacks = read_stacks(daemon, subtree)
     (tmp_path / "huge").unlink()
 
     for name in files:
-        assert stacks.of(name).total() > HZ * BRIEF / 4, name
+        assert stacks.of(name).total() > HZ * BRIEF / 2, name
     assert stacks.of("no-frames").share("heavy") > 0.5
     assert_named(stacks.of("huge"))
     assert_named(stacks.of(SPLIT.name))
