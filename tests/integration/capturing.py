@@ -1,4 +1,4 @@
-"""What the tests of perfwatchctl stat and record share."""
+"""What the tests of perfwatchctl share, mostly those of stat and record."""
 
 import json
 import re
@@ -93,7 +93,7 @@ def succeeded(result: Result, status: int = 0) -> Result:
 
 
 def refusal(result: Result, *statuses: int) -> str:
-    """The one line that a capture prints if it never starts."""
+    """The one line that the client prints if it does nothing."""
     assert result.returncode in statuses and result.stdout == "", result
     assert result.stderr.startswith("perfwatchctl: ") and result.stderr.count("\n") == 1, result
     return result.stderr

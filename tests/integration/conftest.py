@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness")
 from harness import Actor, Daemon  # noqa: E402
 from harness.health import Health  # noqa: E402
 from harness.programs import WORKLOADS  # noqa: E402
+from harness.terminal import Terminal  # noqa: E402
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -104,6 +105,13 @@ def needs():
             pytest.skip(f"needs {program}")
 
     return check
+
+
+@pytest.fixture
+def terminal(needs, tmp_path):
+    needs("tmux")
+    with Terminal(tmp_path) as opened:
+        yield opened
 
 
 @pytest.fixture

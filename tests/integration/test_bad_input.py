@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import Client, run_daemon
+from harness import run_daemon
 from harness.http import request
 
 
@@ -84,12 +84,6 @@ def test_a_stale_socket_does_not_stop_a_start(start_daemon):
 
     successor = start_daemon(socket=crashed.socket)
     assert successor.status()["daemon"]["pid"] == successor.pid
-
-
-def test_an_absent_daemon(tmp_path):
-    result = Client(tmp_path / "s").run("status")
-    assert (result.returncode, result.stdout) == (3, "")
-    assert str(tmp_path / "s") in result.stderr and "perfwatchd" in result.stderr
 
 
 @pytest.mark.parametrize(

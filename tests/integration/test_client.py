@@ -11,8 +11,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from capturing import refusal
 from harness import Client, wait_for
-from harness.terminal import Terminal, columns
+from harness.terminal import columns
 from harness.waiting import TIMEOUT_SECONDS
 
 
@@ -21,23 +22,9 @@ def no_daemon(tmp_path):
     return Client(tmp_path / "socket")
 
 
-def failure(result, status):
-    """The one line that a failure prints."""
-    assert (result.returncode, result.stdout) == (status, ""), result.stderr
-    assert result.stderr.startswith("perfwatchctl: ") and result.stderr.count("\n") == 1
-    return result.stderr
-
-
 def output(result):
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
-
-
-@pytest.fixture
-def terminal(needs, tmp_path):
-    needs("tmux")
-    with Terminal(tmp_path) as opened:
-        yield opened
 
 
 @pytest.mark.parametrize(
@@ -66,7 +53,7 @@ def terminal(needs, tmp_path):
     ],
 )
 def test_bad_usage_names_the_fix(no_daemon, arguments, advice):
-    assert advice in failure(no_daemon.run(*arguments), 2)
+    assert advice in refusal(no_daemon.run(*arguments), 2)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["top", "-h"], ["help", "status"]])
@@ -77,12 +64,12 @@ def test_help_fits_and_has_examples(no_daemon, arguments):
 
 
 def test_absent_daemon(no_daemon):
-    message = failure(no_daemon.run("top"), 3)
+    message = refusal(no_daemon.run("top"), 3)
     assert str(no_daemon.socket) in message and "systemctl start perfwatchd" in message
 
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(str(no_daemon.socket))
-    assert "Connection refused" in failure(no_daemon.run("status", "--json"), 3)
+    assert "Connection refused" in refusal(no_daemon.run("status", "--json"), 3)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +93,7 @@ def test_broken_reply(no_daemon, reply, status, advice):
         thread.start()
         result = no_daemon.run("top", "--json")
         thread.join()
-    assert advice in failure(result, status)
+    assert advice in refusal(result, status)
 
 
 def test_no_permission_names_the_group(root, no_daemon):
@@ -116,7 +103,7 @@ def test_no_permission_names_the_group(root, no_daemon):
         result = subprocess.run(
             unprivileged + no_daemon.command("top"), capture_output=True, text=True
         )
-    assert "usermod -aG perfwatch" in failure(result, 1)
+    assert "usermod -aG perfwatch" in refusal(result, 1)
 
 
 def test_socket_from_flag_or_environment(daemon, no_daemon):
@@ -141,8 +128,8 @@ def test_status_explains_every_event(daemon, client):
 
 
 def test_refusals_by_the_daemon(client):
-    assert "no-such-thing" in failure(client.run("top", "--cgroup", "no-such-thing"), 1)
-    assert "colour" in failure(client.run("top", "--sort", "colour"), 2)
+    assert "no-such-thing" in refusal(client.run("top", "--cgroup", "no-such-thing"), 1)
+    assert "colour" in refusal(client.run("top", "--sort", "colour"), 2)
 
 
 def test_write_errors(client):

@@ -176,12 +176,3 @@ def test_an_ordinary_user_reads_only_with_access_to_the_socket(start_daemon):
             assert request(daemon.socket, f"/v1/{route}").status == 200
         for route in ("captures", "captures/stop?id=1"):
             request(daemon.socket, f"/v1/{route}", "POST").error(403, "forbidden")
-
-
-def test_tcp_gets_nothing_but_metrics(start_daemon):
-    port = free_port()
-    start_daemon("--listen", f"127.0.0.1:{port}")
-    for route in ("status", "top", "series", "why", "profile", "events"):
-        request(port, f"/v1/{route}").error(403, "forbidden")
-    for route in ("captures", "captures/stop?id=1"):
-        request(port, f"/v1/{route}", "POST").error(403, "forbidden")

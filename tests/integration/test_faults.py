@@ -41,8 +41,7 @@ def test_stopped_until_its_rings_overflow(health):
     daemon = health.daemon
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
-        command = [WORKLOADS / "churn", "cgroups", "25000", health.top.directory]
-        subprocess.run(command, preexec_fn=lambda: health.top.add(0), check=True)
+        health.top.run(WORKLOADS / "churn", "cgroups", 25_000, health.top.directory)
         unannounced = health.top.child("made-while-the-ring-was-full")
     finally:
         os.kill(daemon.pid, signal.SIGCONT)

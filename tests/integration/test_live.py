@@ -15,16 +15,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from harness import Client, wait_for
-from harness.terminal import Terminal, columns
+from harness.terminal import columns
 
 COLOUR = re.compile(r"\033\[([0-9]+;)*[34][0-7](;[0-9]+)*m")
-
-
-@pytest.fixture
-def terminal(needs, tmp_path):
-    needs("tmux")
-    with Terminal(tmp_path) as opened:
-        yield opened
 
 
 class BigMachine(BaseHTTPRequestHandler):

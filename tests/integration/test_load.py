@@ -13,15 +13,9 @@ from harness.programs import WORKLOADS
 pytestmark = pytest.mark.load
 
 
-def run_in(cgroup, *command, **options):
-    return subprocess.run(
-        list(map(str, command)), preexec_fn=lambda: cgroup.add(0), check=True, **options
-    )
-
-
 def test_100000_cgroups_made_used_and_removed(health):
     before = health.daemon.status()["cgroups"]
-    run_in(health.top, WORKLOADS / "churn", "cgroups", 100_000, health.top.directory)
+    health.top.run(WORKLOADS / "churn", "cgroups", 100_000, health.top.directory)
     health.check(kept_mib=40)  # 10,000 removed cgroups and their history hold about 26
 
     health.daemon.settle()  # the bound is applied at the tick
@@ -71,13 +65,13 @@ def test_a_tree_200_deep(health, start_daemon, name):
 
 
 def test_a_storm_of_short_processes(health):
-    run_in(health.top, WORKLOADS / "churn", "processes", 10_000, shutil.which("true"))
+    health.top.run(WORKLOADS / "churn", "processes", 10_000, shutil.which("true"))
     health.check()
 
 
 def test_thousands_of_threads(health):
     steps = "start 4000\nspin 100000\ntouch 10\n"
-    run_in(health.top, WORKLOADS / "crowd", input=steps, text=True, capture_output=True)
+    health.top.run(WORKLOADS / "crowd", input=steps, text=True, capture_output=True)
     health.check()
     assert health.daemon.metrics(health.top)["page_faults"] > 40_000
 

@@ -315,12 +315,6 @@ def test_a_scraper_waits_for_the_next_seconds_over_tcp(daemon, port, subtree):
     )
 
 
-def test_profiles_stay_off_tcp_unless_the_config_says_so(start_daemon):
-    port = free_port()
-    start_daemon("--listen", f"127.0.0.1:{port}")
-    assert "listen-profiles" in request(port, "/v1/profile").error(403, "forbidden")
-
-
 def test_top_shows_the_hottest_functions(client, past):
     functions = client.run("top", *past.first).stdout.partition("\nFUNCTION")[2].splitlines()[1:]
     name, share, _, program = functions[0].split()

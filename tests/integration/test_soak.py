@@ -6,7 +6,6 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import time
 
 import pytest
@@ -23,11 +22,8 @@ ROUTES = ["/v1/status", "/v1/top", "/v1/series", "/v1/why", "/v1/profile", "/met
 
 
 def one_round(daemon, top, actor, chance):
-    def run(*command):
-        subprocess.run(list(map(str, command)), preexec_fn=lambda: top.add(0), check=True)
-
-    run(WORKLOADS / "churn", "cgroups", 20, top.directory)
-    run(WORKLOADS / "churn", "processes", 20, shutil.which("true"))
+    top.run(WORKLOADS / "churn", "cgroups", 20, top.directory)
+    top.run(WORKLOADS / "churn", "processes", 20, shutil.which("true"))
     fields = chance.choice(["ip,cgroup", "symbol,time", "stack"])
     with Capture(daemon, events="faults", pid=actor.pid, period=7, fields=fields) as capture:
         capture.armed()

@@ -36,13 +36,6 @@ def confined_status(daemon):
     return status
 
 
-def is_gone(pid):
-    try:
-        return status_of(pid)["State"][0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
-
-
 def test_it_holds_no_privilege_and_none_of_the_daemons_descriptors(daemon):
     status = confined_status(daemon)
     pid = worker(daemon)["pid"]
@@ -72,7 +65,7 @@ def test_it_dies_with_the_daemon_even_when_stopped(start_daemon):
 
     os.kill(pid, signal.SIGSTOP)
     daemon.kill()
-    wait_for(lambda: is_gone(pid), "the worker to die")
+    wait_for(lambda: not proc.is_alive(pid), "the worker to die")
 
 
 def test_a_killed_worker_is_replaced_and_no_stack_is_lost(start_daemon, subtree):
@@ -101,5 +94,5 @@ def test_a_stopped_worker_stalls_no_count_and_loses_no_stack(start_daemon, subtr
     top = daemon.top(cgroup=subtree.path)
     assert top["functions"] or "yet to be named" in top["unavailable"]["functions"]
     assert read_stacks(daemon, subtree, settle=False).share("main", "split") > 0.8
-    assert is_gone(first) and "hung" in daemon.log()
+    assert not proc.is_alive(first) and "hung" in daemon.log()
     assert worker(daemon)["restarts"] == 1

@@ -3,10 +3,12 @@
 import errno
 import os
 import secrets
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .waiting import wait_for
 
@@ -77,6 +79,11 @@ class Cgroup:
     def add(self, pid: int) -> None:
         for procs in self.procs_files:
             procs.write_text(str(pid))
+
+    def run(self, *command: object, **options: Any) -> None:
+        """Runs a program in it, which must succeed."""
+        words = list(map(str, command))
+        subprocess.run(words, preexec_fn=lambda: self.add(0), check=True, **options)
 
     def cpu_seconds(self) -> float:
         """The kernel's own account, descendants included."""
