@@ -8,7 +8,7 @@ import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -207,8 +207,10 @@ def running(cgroup: Cgroup, cpu, *command):
     with subprocess.Popen(command, preexec_fn=enter, stdout=subprocess.DEVNULL) as process:
         try:
             yield
+            assert process.poll() is None, f"{command[0]} ended early"
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_redis_beside_a_compile(daemon, subtree, two_cpus, tmp_path, needs):
@@ -228,7 +230,8 @@ def test_redis_beside_a_compile(daemon, subtree, two_cpus, tmp_path, needs):
         server = ("redis-server", "--port", "0", "--unixsocket", path, "--save", "")
         stack.enter_context(running(redis, two_cpus[1], *server))
         wait_for(answers, "redis to listen")
-        stack.enter_context(running(load, two_cpus[0], "redis-benchmark", "-s", path, "-lq"))
+        requests = ("redis-benchmark", "-s", path, "-l", "-q", "-t", "set")
+        stack.enter_context(running(load, two_cpus[0], *requests))
         for _ in range(3):
             stack.enter_context(running(build, two_cpus[1], "sh", "-c", compile_forever))
         reply = observe(daemon, redis, 2)
