@@ -147,9 +147,14 @@ def test_more_busy_cgroups_on_a_cpu_than_the_engine_has_slots(daemon, subtree, s
     lost_before = daemon.status()["lost_records"]
 
     # Each has its own number of faults, and comes back after the others have taken its slot.
-    for pages, actor in enumerate(actors, start=1):
-        actor.begin(*["touch", pages, "nap", 1] * 3)
-    expected = [actor.finish().counters() for actor in actors]
+    # They go in waves: all at once, they would fill the ring while the daemon waits for their CPU.
+    wave = 40
+    for first in [*range(0, len(actors), wave)] * 3:
+        numbers = range(first, first + wave)
+        for actor in [actors[i].begin("touch", i + 1, "nap", 1) for i in numbers]:
+            actor.finish()
+        assert daemon.status()["lost_records"] == lost_before
+    expected = [actor.counters() for actor in actors]
     daemon.settle()
 
     rows = daemon.rows(subtree)
