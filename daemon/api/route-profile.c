@@ -142,7 +142,8 @@ static int parameter_when(struct request *request, struct profile *profile) {
                             "or the other");
 
     const uint64_t from_ns = (request->now_ns / NS_PER_SECOND + 1) * NS_PER_SECOND;
-    profile->wanted = (struct span){from_ns, from_ns + seconds * NS_PER_SECOND};
+    /* A late tick ends just after its second, and belongs to the time before. */
+    profile->wanted = (struct span){from_ns + NS_PER_SECOND / 2, from_ns + seconds * NS_PER_SECOND};
     profile->awaited_ns = profile->wanted.to_ns;
     return 0;
 }
