@@ -1,45 +1,19 @@
 /* Plans from request bodies, on a made-up machine. */
 #pragma once
 
-#include <ftw.h>
-#include <string.h>
-#include <sys/stat.h>
-
 #include "daemon/capture/plan.h"
-#include "tests/unit/unit.h"
-
-static char machine_directory[] = "/tmp/perfwatch-machine-XXXXXX";
-
-static inline void add_file(const char *folder, const char *name, const char *text) {
-    char path[128];
-
-    snprintf(path, sizeof(path), "%s/%s", machine_directory, folder);
-    mkdir(path, 0700);
-    snprintf(path, sizeof(path), "%s/%s/%s", machine_directory, folder, name);
-    CLEANUP(fclosep) FILE *file = fopen(path, "we");
-    assert_non_null(file);
-    fputs(text, file);
-}
+#include "tests/unit/machine.h"
 
 /* It has two kinds of core, and IBS. */
 static inline int make_machine(void **state) {
     assert_non_null(mkdtemp(machine_directory));
-    add_file("cpu_core", "type", "4\n");
-    add_file("cpu_core", "cpus", "0-1\n");
-    add_file("cpu_atom", "type", "8\n");
-    add_file("cpu_atom", "cpus", "2-3\n");
-    add_file("ibs_fetch", "type", "10\n");
-    add_file("ibs_op", "type", "11\n");
+    add_file("cpu_core/type", "4");
+    add_file("cpu_core/cpus", "0-1");
+    add_file("cpu_atom/type", "8");
+    add_file("cpu_atom/cpus", "2-3");
+    add_file("ibs_fetch/type", "10");
+    add_file("ibs_op/type", "11");
     return 0;
-}
-
-static inline int remove_entry(const char *path, const struct stat *status, int kind,
-                               struct FTW *walk) {
-    return remove(path);
-}
-
-static inline int remove_machine(void **state) {
-    return nftw(machine_directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 /* In `body`, an apostrophe stands for a double quote. */

@@ -33,17 +33,17 @@ static void test_another_hierarchy_must_hold_the_same_processes(void **state) {
         print_message("the perf_event controller is not mounted\n");
         skip();
     }
-    snprintf(own, sizeof(own), "%d\n", getpid());
-    add_file("watched/job", "cgroup.procs", own);
+    snprintf(own, sizeof(own), "%d", getpid());
+    add_file("watched/job/cgroup.procs", own);
     assert_false(has_twin(&watched, &perf));
 
-    add_file("perf/job", "cgroup.procs", "");
+    add_file("perf/job/cgroup.procs", "");
     assert_false(has_twin(&watched, &perf));
 
-    add_file("watched/job", "cgroup.procs", "");
+    add_file("watched/job/cgroup.procs", "");
     assert_true(has_twin(&watched, &perf));
 
-    add_file("watched/job/child", "cgroup.procs", "");
+    add_file("watched/job/child/cgroup.procs", "");
     assert_false(has_twin(&watched, &perf));
 }
 

@@ -1,10 +1,8 @@
 /* Event names, on an invented hybrid machine. Expected attrs are those of `perf stat -vv`, less its
  * exclude_guest, and the codes in Intel's manual. */
 #include <errno.h>
-#include <ftw.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/array.h"
 #include "common/cleanup.h"
@@ -12,9 +10,7 @@
 #include "daemon/perf/event.h"
 #include "daemon/perf/generic.h"
 #include "daemon/perf/tracepoint.h"
-#include "tests/unit/unit.h"
-
-static char pmus[] = "/tmp/perfwatch-pmus-XXXXXX";
+#include "tests/unit/machine.h"
 
 static const char *const files[][2] = {
     {"cpu_core/type", "4"},
@@ -48,28 +44,10 @@ static const char *const files[][2] = {
 };
 
 static int make_machine(void **state) {
-    assert_non_null(mkdtemp(pmus));
-    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-        char path[PATH_MAX];
-
-        snprintf(path, sizeof(path), "%s/%s", pmus, files[i][0]);
-        for (char *slash = path + sizeof(pmus); (slash = strchr(slash, '/')); *slash++ = '/') {
-            *slash = '\0';
-            mkdir(path, 0700);
-        }
-        CLEANUP(fclosep) FILE *file = fopen(path, "we");
-        assert_non_null(file);
-        fprintf(file, "%s\n", files[i][1]);
-    }
+    assert_non_null(mkdtemp(machine_directory));
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        add_file(files[i][0], files[i][1]);
     return setenv("LIBPFM_FORCE_PMU", "skl", 1);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where) {
-    return remove(path);
-}
-
-static int remove_machine(void **state) {
-    return nftw(pmus, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 /* The events stay valid until the next call. */
@@ -78,7 +56,7 @@ static const struct event *parse(const char *text, size_t count) {
     struct error error;
 
     event_list_deinit(&list);
-    if (event_list_parse_at(&list, text, pmus, &error) < 0)
+    if (event_list_parse_at(&list, text, machine_directory, &error) < 0)
         fail_msg("%s: %s", text, error.message);
     assert_int_equal(list.count, count);
     return list.events;
@@ -105,7 +83,7 @@ static void assert_refused(const char *text, const char *message) {
     struct event_list list;
     struct error error;
 
-    if (event_list_parse_at(&list, text, pmus, &error) == 0)
+    if (event_list_parse_at(&list, text, machine_directory, &error) == 0)
         fail_msg("%s was accepted", text);
     if (!strstr(error.message, message))
         fail_msg("%s: %s", text, error.message);
@@ -298,7 +276,7 @@ static void jumbled_text_gives_events_or_a_message(void **state) {
 
         for (uint64_t left = 1 + random_below(&seed, 7); left > 0; left--)
             end = stpcpy(end, pieces[random_below(&seed, ARRAY_SIZE(pieces))]);
-        if (event_list_parse_at(&list, text, pmus, &error) < 0)
+        if (event_list_parse_at(&list, text, machine_directory, &error) < 0)
             assert_true(error.message[0] != '\0' && list.count == 0);
         else
             accepted++;
@@ -318,7 +296,7 @@ static bool parse_entry(const struct catalog_entry *entry, void *context) {
 static size_t count_listed(const char *match) {
     size_t count = 0;
 
-    assert_int_equal(catalog_each_at(pmus, match, parse_entry, &count), 0);
+    assert_int_equal(catalog_each_at(machine_directory, match, parse_entry, &count), 0);
     return count;
 }
 

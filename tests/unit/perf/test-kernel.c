@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "common/clock.h"
 #include "daemon/perf/catalog.h"
 #include "daemon/perf/event.h"
 #include "daemon/perf/open.h"
@@ -50,13 +51,6 @@ static int open_on_self(struct perf_event_attr *attr) {
     return fd;
 }
 
-static uint64_t monotonic_now_ns(void) {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* Returns the address that was touched. */
 static uintptr_t touch_pages(size_t count) {
     const size_t page = (size_t)getpagesize();
@@ -92,7 +86,7 @@ static bool check_sample(const struct perf_event_header *record, void *context) 
     if (fields & PERF_SAMPLE_TID)
         assert_int_equal(sample.tid, gettid());
     if (fields & PERF_SAMPLE_TIME)
-        assert_in_range(sample.time_ns, watch->start_ns, monotonic_now_ns());
+        assert_in_range(sample.time_ns, watch->start_ns, clock_now_ns(CLOCK_MONOTONIC));
     if (fields & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER))
         assert_int_equal(sample.id, watch->id);
     if (fields & PERF_SAMPLE_READ)
@@ -126,7 +120,8 @@ static void real_samples_decode_with_any_fields(void **state) {
         attr.sample_regs_user = attr.sample_regs_intr = 0x1c0;
         attr.sample_stack_user = 256;
 
-        struct watch watch = {.layout = record_layout_of(&attr), .start_ns = monotonic_now_ns()};
+        struct watch watch = {.layout = record_layout_of(&attr),
+                              .start_ns = clock_now_ns(CLOCK_MONOTONIC)};
         CLEANUP(closep) int fd = perf_open(&attr, 0, -1, -1, 0);
         skip_if(round == 0 && fd == -EINVAL, "this kernel lacks some sample fields");
         assert_int_equal(ioctl(fd, PERF_EVENT_IOC_ID, &watch.id), 0);
@@ -186,7 +181,7 @@ static void real_sideband_decodes(void **state) {
         struct sideband got;
 
         assert_int_equal(record_decode_sideband(&layout, record, &got), 0);
-        assert_in_range(got.time_ns, 1, monotonic_now_ns());
+        assert_in_range(got.time_ns, 1, clock_now_ns(CLOCK_MONOTONIC));
         renamed |= got.type == PERF_RECORD_COMM && strcmp(got.comm.name, "renamed") == 0;
         mapped |= got.type == PERF_RECORD_MMAP2 && got.mmap.start == (uintptr_t)code &&
                   got.mmap.prot == (PROT_READ | PROT_EXEC);
