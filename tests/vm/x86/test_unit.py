@@ -18,6 +18,8 @@ STRANGER = ["setpriv", "--reuid=4711", "--regid=4711", "--clear-groups"]
 
 
 def test_top_on_a_real_service(service, start_unit):
+    service.settle()
+    since = f"@{service.last_tick()}"  # an earlier foo.service would count as the same cgroup
     start_unit("foo")
     service.next_seconds(2)
     table = output("perfwatchctl", "top", "--cgroup", "foo")
@@ -25,7 +27,7 @@ def test_top_on_a_real_service(service, start_unit):
     assert FOO in table and "split" in table
     assert service.status()["engine"] == "bpf"
 
-    (row,) = service.whole_life("foo")["cgroups"]
+    (row,) = service.whole_life("foo", since)["cgroups"]
     assert row["metrics"]["cpu_seconds"] == pytest.approx(unit_cpu_seconds("foo"), rel=0.05)
 
 
