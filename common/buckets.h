@@ -9,7 +9,12 @@ static inline __attribute__((always_inline)) unsigned wait_bucket_of(unsigned lo
     unsigned long long top = ns >> WAIT_BUCKET_SHIFT;
     unsigned long long doublings = 0;
 
-    /* Shifts `top` down to 1 to 3, without a branch. */
+    /* Only short waits come often enough for this function's time to matter. The constant has the
+     * buckets of 0 to 15, a hex digit each. */
+    if (top < 16)
+        return (unsigned)(0x6666555544332100ULL >> 4 * top & 0xf);
+
+        /* Shifts `top` down to 1 to 3, without a branch. */
 #pragma GCC unroll 5
     for (unsigned long long bits = 16; bits > 0; bits /= 2) {
         const unsigned long long shift = (((2ULL << bits) - 1 - top) >> 63) * bits;

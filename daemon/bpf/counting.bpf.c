@@ -161,7 +161,7 @@ static __noinline void apply_moves(const struct here *here) {
 
 /* Neighbouring pids are often busy threads on different CPUs: keep them off one cache line. */
 static __always_inline struct task_note *note_of(__u32 pid) {
-    const __u32 key = (pid << 1 | (pid >> (TASK_NOTE_BITS - 1) & 1)) % (1 << TASK_NOTE_BITS);
+    const __u32 key = pid * 3 % (1 << TASK_NOTE_BITS);
     return bpf_map_lookup_elem(&task_notes, &key);
 }
 
@@ -270,40 +270,40 @@ static __noinline int emit_all(const struct here *here) {
 /* The scheduler adds the wait that ends here to run_delay just after this tracepoint. */
 static __always_inline void charge_arrival(const struct here *here, struct slot *slot,
                                            const struct task_struct *task, __u64 now_ns) {
-    const __u32 pid = here->state->pid;
-    const __u64 queued_ns = task->sched_info.last_queued;
-    const __u64 local_ns = queued_ns != 0 && queued_ns < now_ns ? now_ns - queued_ns : 0;
-    const __u64 lifetime_wait_ns = task->sched_info.run_delay + local_ns;
-    const __u16 migrations = (__u16)task->se.nr_migrations;
-    const __u64 runs = task->sched_info.pcount;
-    struct wait wait = {now_ns, local_ns, local_ns, here->cpu};
-
-    struct task_note *note = note_of(pid);
+    struct task_note *note = note_of(here->state->pid);
     if (!note)
         return;
+
+    const __u64 runs = task->sched_info.pcount;
+    const __u32 owner = note_owner(here->state->pid, runs);
+    const __u64 queued_ns = task->sched_info.last_queued;
+    const __u64 local_ns = queued_ns - 1 < now_ns ? now_ns - queued_ns : 0; /* 0 is not queued */
+    const __u64 lifetime_wait_ns = task->sched_info.run_delay + local_ns;
+    const __u16 migrations = (__u16)task->se.nr_migrations;
+    __u64 wait_ns = local_ns;
+
     if (runs == 0) {
-        wait.total_ns = lifetime_wait_ns;
+        wait_ns = lifetime_wait_ns;
         slot->amounts[SLOT_MIGRATIONS] += migrations;
-    } else if (note->owner == note_owner(pid, runs) && note->wait_ns <= lifetime_wait_ns) {
-        wait.total_ns = lifetime_wait_ns - note->wait_ns;
+    } else if (note->owner == owner && note->wait_ns <= lifetime_wait_ns) {
+        wait_ns = lifetime_wait_ns - note->wait_ns;
         slot->amounts[SLOT_MIGRATIONS] += (__u16)(migrations - note->migrations);
     }
-    if (note->waited_on != 0)
-        wait.earlier_cpu = note->waited_on - 1U;
-    note->owner = note_owner(pid, runs + (queued_ns != 0));
+    note->owner = queued_ns != 0 ? owner + note_owner(0, 1) : owner;
     note->migrations = migrations;
-    note->waited_on = 0;
     note->wait_ns = lifetime_wait_ns;
 
-    slot->amounts[SLOT_WAIT_NS] += wait.total_ns;
-    const __u32 bucket = bounded(wait_bucket_of(wait.total_ns), 64);
+    slot->amounts[SLOT_WAIT_NS] += wait_ns;
+    const __u32 bucket = bounded(wait_bucket_of(wait_ns), 64);
     if (bucket < WAIT_BUCKETS)
         slot->waits[bucket]++;
-    if (wait_is_sampled(here->state, wait.total_ns)) {
-        blame_wait(here, &wait);
+    if (wait_is_sampled(here->state, wait_ns)) {
+        const __u32 earlier_cpu = note->waited_on != 0 ? note->waited_on - 1U : here->cpu;
+        blame_wait(here, &(struct wait){now_ns, wait_ns, local_ns, earlier_cpu});
         if (slot->limited_pid == 0 && is_limited(task))
-            slot->limited_pid = pid;
+            slot->limited_pid = here->state->pid;
     }
+    note->waited_on = 0;
 }
 
 SEC("tp_btf/sched_switch")
