@@ -10,8 +10,11 @@
 #include "daemon/collect/feed.h"
 #include "daemon/perf/record.h"
 
-/* Holds a flush of all slots, with all counters in use. A drain's budget is one ringful. */
-#define RING_BYTES ((size_t)256 << 10)
+/* Holds a flush of all slots, with all counters in use. A drain's budget is one ringful. With more
+ * busy cgroups than slots, each switch sends a record, so the wake-up leaves most of it to spare.
+ */
+#define RING_BYTES ((size_t)512 << 10)
+#define RING_WAKEUP_BYTES (RING_BYTES / 4)
 #define FLUSH_ROUNDS_MAX 4
 
 _Static_assert(COUNTER_SET_MAX <= COUNTERS_MAX, "a slot has room for every counter");
@@ -173,6 +176,8 @@ static int open_cpu(struct bpf_cpu *cpu, struct error *error) {
         .config = PERF_COUNT_SW_BPF_OUTPUT,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_RAW,
+        .watermark = 1,
+        .wakeup_watermark = RING_WAKEUP_BYTES,
     };
 
     int r = feed_open(&cpu->feed, engine->site, &attr, cpu->number, RING_BYTES, on_ring_wakeup, cpu,
