@@ -71,10 +71,11 @@ int request_find_cgroup(struct request *request, const char *name, const char *p
     if (pid) {
         if (parse_unsigned(pid, 1, INT32_MAX, &number, &request->error) < 0)
             return request_fail_parameter(request, "cgroup_of");
-        if (hierarchy_path_of(hierarchy, (pid_t)number, raw) < 0)
-            return request_fail(request, API_NO_SUCH_PROCESS,
-                                "there is no process %d; if it has ended, name its cgroup instead",
-                                (int)number);
+        const int r = hierarchy_select_path_of(hierarchy, (pid_t)number, raw, &request->error);
+        if (r < 0) {
+            request->error_kind = r == -ESRCH ? API_NO_SUCH_PROCESS : API_NO_SUCH_CGROUP;
+            return r;
+        }
         name = text_escape_into(path, sizeof(path), raw);
     }
 

@@ -44,10 +44,9 @@ static int find_cgroup_path(struct request *request, const struct hierarchy *wat
     char own[PATH_MAX];
 
     if (spec->cgroup_of) {
-        if (hierarchy_path_of(watched, spec->cgroup_of, own) < 0)
-            return request_fail(request, API_NO_SUCH_PROCESS,
-                                "there is no process %d; if it has ended, name its cgroup instead",
-                                spec->cgroup_of);
+        const int r = hierarchy_select_path_of(watched, spec->cgroup_of, own, &request->error);
+        if (r < 0)
+            return refuse(request, r, API_NO_SUCH_CGROUP);
         *ret_raw = strdup(own);
     } else if (request_find_cgroup(request, spec->cgroup, NULL, &cgroup) >= 0) {
         *ret_raw = text_unescape(cgroup->path);

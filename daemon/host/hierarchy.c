@@ -80,9 +80,9 @@ ssize_t hierarchy_read(const struct hierarchy *hierarchy, const char *path, cons
     return fd < 0 ? fd : file_read_at(fd, file, buffer, size);
 }
 
-int hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, char path[static PATH_MAX]) {
+/* Each line of /proc/PID/cgroup is ID:CONTROLLERS:PATH. Finds one by its ID or its CONTROLLERS. */
+static int read_membership(pid_t pid, const char *key, char path[static PATH_MAX]) {
     char name[32];
-    char prefix[16];
     char text[4 * PATH_MAX];
 
     snprintf(name, sizeof(name), "/proc/%d/cgroup", pid);
@@ -90,15 +90,36 @@ int hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, char path[st
     if (length < 0)
         return length == -ENOENT ? -ESRCH : (int)length;
 
-    /* Each line is ID:CONTROLLERS:PATH. */
-    snprintf(prefix, sizeof(prefix), "%u:", hierarchy->id);
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        const char *controllers = text_after_prefix(line, prefix);
-        const char *colon = controllers ? strchr(controllers, ':') : NULL;
-        if (colon) {
-            snprintf(path, PATH_MAX, "%s", colon + 1);
+        const char *id = strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (strcmp(id, key) == 0 || strcmp(controllers, key) == 0)) {
+            snprintf(path, PATH_MAX, "%s", line);
             return 0;
         }
     }
     return -ENODATA;
+}
+
+int hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, char path[static PATH_MAX]) {
+    char id[16];
+
+    snprintf(id, sizeof(id), "%u", hierarchy->id);
+    return read_membership(pid, id, path);
+}
+
+int hierarchy_select_path_of(const struct hierarchy *hierarchy, pid_t pid,
+                             char path[static PATH_MAX], struct error *error) {
+    char unit[PATH_MAX];
+
+    if (hierarchy_path_of(hierarchy, pid, path) < 0)
+        return error_set(error, -ESRCH,
+                         "there is no process %d; if it has ended, name its cgroup instead", pid);
+    if (hierarchy->id != 0 && strcmp(path, "/") == 0 &&
+        read_membership(pid, "name=systemd", unit) == 0 && strcmp(unit, "/") != 0)
+        return error_set(error, -ENOENT,
+                         "process %d is in %s, which has no cgroup in %s, the tree that is "
+                         "watched; set engine = bpf and hierarchy = auto, and restart",
+                         pid, unit, hierarchy->mount);
+    return 0;
 }

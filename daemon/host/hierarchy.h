@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/error.h"
+
 #define HIERARCHY_UNIFIED "unified"
 
 struct hierarchy {
@@ -32,3 +34,8 @@ ssize_t hierarchy_read(const struct hierarchy *hierarchy, const char *path, cons
 
 /* The cgroup of a process or thread. Returns 0, -ESRCH, or another -errno. */
 int hierarchy_path_of(const struct hierarchy *hierarchy, pid_t pid, char path[static PATH_MAX]);
+
+/* The same for a person's question. Returns -ESRCH, or -ENOENT if systemd has the process in a unit
+ * and this hierarchy leaves it in the root, which would answer for the whole host. */
+int hierarchy_select_path_of(const struct hierarchy *hierarchy, pid_t pid,
+                             char path[static PATH_MAX], struct error *error);

@@ -1,9 +1,9 @@
 """What whole, named stacks cost at 99 Hz with every CPU busy.
 
 Both watch the same load for the same span, one after the other, and both pay for their report. The
-kernel's copying of stacks is in neither figure. Start-up is a large part of each, so there are three
-ratios: of a daemon that is already running, as it is in use; of both from start to exit; and of
-neither's start-up, for which perf also makes a run of one second.
+kernel's copying of stacks is in neither figure. Start-up is a large part of each, so there are
+three ratios: of a daemon that is already running, as it is in use; of both from start to exit; and
+of both without their start-up, for which perf also makes a run of one second.
 """
 
 import os

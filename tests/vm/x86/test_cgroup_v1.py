@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from capturing import Running, summary_of
 from harness import wait_for
-from system import ask, halt, output, show, unit_cpu_seconds
+from system import ask, halt, output, run, show, unit_cpu_seconds
 
 
 def assert_captured(*target):
@@ -52,6 +52,10 @@ def test_the_perf_engine_counts_the_perf_event_tree(service, start_unit):
     assert service.status()["hierarchy"]["name"] == "perf_event"
 
     start_unit("job")
+    for verb in (["top"], ["stat", "-e", "task-clock", "--duration", "1s"]):
+        refused = run("perfwatchctl", *verb, "--cgroup-of", show("MainPID", "job"))
+        assert refused.returncode != 0 and "/job.service, which has no" in refused.stderr, refused
+
     cgroup = Path("/sys/fs/cgroup/perf_event/job")
     cgroup.mkdir()
     wait_for(lambda: service.get("/v1/top", cgroup="/job").status == 200, "the daemon to find it")
