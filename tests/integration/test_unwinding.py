@@ -23,7 +23,9 @@ PRIVATE_TMP = 'mount -t tmpfs none /tmp && cat >/tmp/inside <&9 && chmod +x /tmp
 
 @pytest.fixture(scope="module")
 def daemon(root):
-    with Daemon("--sample-hz", str(HZ)) as fast:
+    with Daemon("--sample-hz", str(HZ)) as fast, fast.hierarchy.private_subtree() as first:
+        # At this rate a slow machine fills the queue while the worker reads the kernel's symbols.
+        read_stacks(fast, first)
         yield fast
 
 

@@ -17,11 +17,7 @@ def test_the_examples_on_a_real_service(service, start_unit, tmp_path, monkeypat
     printed = ""
     for line in block.splitlines():
         result = run("sh", "-c", line)
-        # The guest has no PMU. The arm64 lane counts these.
-        if "-e cycles" in line:
-            assert "no hardware counters" in result.stderr, result
-        else:
-            assert result.returncode == 0, result
+        assert result.returncode == 0, result
         printed += result.stdout
     assert FOO in printed and "perfwatch_cgroup_cpu_seconds_total" in printed
     assert "heavy" in Path("foo.html").read_text()
