@@ -18,4 +18,5 @@ daemon_sources += files(
   'term.c',
   'tracepoint.c',
 )
-daemon_deps += cc.find_library('pfm', has_headers: 'perfmon/pfmlib.h')
+# model.c loads the library itself.
+cc.has_header('perfmon/pfmlib.h', required: true)

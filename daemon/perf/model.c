@@ -4,26 +4,55 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/array.h"
+#include "common/log.h"
 #include "daemon/perf/event.h"
+
+#define LIBRARY "libpfm.so.4"
+
+/* Its tables take 2 MiB in each process that loads it, and most daemons never name such an event.
+ */
+static struct {
+    __typeof__(pfm_initialize) *initialize;
+    __typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+    __typeof__(pfm_get_event_info) *get_event_info;
+    __typeof__(pfm_get_event_next) *get_event_next;
+    __typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+    __typeof__(pfm_get_pmu_info) *get_pmu_info;
+    __typeof__(pfm_strerror) *strerror;
+} pfm;
+
+#define BIND(library, name) ((pfm.name = dlsym(library, "pfm_" #name)) != NULL)
+
+static bool load_library(void) {
+    void *library = dlopen(LIBRARY, RTLD_NOW);
+
+    if (library && BIND(library, get_event_attr_info) && BIND(library, get_event_info) &&
+        BIND(library, get_event_next) && BIND(library, get_os_event_encoding) &&
+        BIND(library, get_pmu_info) && BIND(library, strerror) && BIND(library, initialize))
+        return true;
+    log_warn("The events of this CPU model are unknown without libpfm4: %s", dlerror());
+    return false;
+}
 
 static bool library_ready(void) {
     /* Later calls only repeat the first one's result. */
-    return pfm_initialize() == PFM_SUCCESS;
+    return (pfm.initialize || load_library()) && pfm.initialize() == PFM_SUCCESS;
 }
 
 static bool get_pmu(int id, pfm_pmu_info_t *ret) {
     *ret = (pfm_pmu_info_t){.size = sizeof(*ret)};
-    return pfm_get_pmu_info((pfm_pmu_t)id, ret) == PFM_SUCCESS;
+    return pfm.get_pmu_info((pfm_pmu_t)id, ret) == PFM_SUCCESS;
 }
 
 static bool get_event(int index, pfm_event_info_t *ret) {
     *ret = (pfm_event_info_t){.size = sizeof(*ret)};
-    return pfm_get_event_info(index, PFM_OS_NONE, ret) == PFM_SUCCESS;
+    return pfm.get_event_info(index, PFM_OS_NONE, ret) == PFM_SUCCESS;
 }
 
 /* Where the event's own name starts, after any "pmu::". */
@@ -40,7 +69,7 @@ static bool is_tracepoint(const char *name) {
     char system[EVENT_NAME_MAX + 1];
 
     snprintf(system, sizeof(system), "%.*s", (int)strcspn(skip_pmu(name), ":."), skip_pmu(name));
-    return pfm_get_os_event_encoding(system, PFM_PLM3, PFM_OS_PERF_EVENT, &request) ==
+    return pfm.get_os_event_encoding(system, PFM_PLM3, PFM_OS_PERF_EVENT, &request) ==
                PFM_SUCCESS &&
            attr.type == PERF_TYPE_TRACEPOINT;
 }
@@ -54,7 +83,7 @@ int model_encode(const char *name, struct perf_event_attr *attr, bool *ret_any_c
     if (!library_ready() || is_tracepoint(name))
         return -ENOENT;
 
-    const int r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+    const int r = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
                                             PFM_OS_PERF_EVENT_EXT, &request);
     if (r == PFM_ERR_NOTFOUND || r == PFM_ERR_INVAL)
         return -ENOENT;
@@ -63,7 +92,7 @@ int model_encode(const char *name, struct perf_event_attr *attr, bool *ret_any_c
     if (r != PFM_SUCCESS)
         return error_set(error, -EINVAL,
                          "%s; its unit masks are listed by: perfwatchctl events %.*s",
-                         pfm_strerror(r), (int)strcspn(skip_pmu(name), ":."), skip_pmu(name));
+                         pfm.strerror(r), (int)strcspn(skip_pmu(name), ":."), skip_pmu(name));
 
     /* libpfm4 leaves guests out by default, which would hide a virtual machine's work. */
     if (!strcasestr(name, ":mh"))
@@ -84,7 +113,7 @@ static bool pmu_has_event(const pfm_pmu_info_t *pmu, const char *name) {
         if (strncasecmp(pmu->name, name, pmu_length) != 0 || pmu->name[pmu_length])
             return false;
     }
-    for (int index = pmu->first_event; index >= 0; index = pfm_get_event_next(index))
+    for (int index = pmu->first_event; index >= 0; index = pfm.get_event_next(index))
         if (get_event(index, &event) && strncasecmp(event.name, event_name, length) == 0 &&
             !event.name[length])
             return true;
@@ -94,8 +123,10 @@ static bool pmu_has_event(const pfm_pmu_info_t *pmu, const char *name) {
 const char *model_find_elsewhere(const char *name) {
     pfm_pmu_info_t pmu;
 
+    if (!library_ready())
+        return NULL;
     /* Backwards, since newer models have higher numbers and make the better example. */
-    for (int id = PFM_PMU_MAX - 1; library_ready() && id > PFM_PMU_NONE; id--)
+    for (int id = PFM_PMU_MAX - 1; id > PFM_PMU_NONE; id--)
         if (get_pmu(id, &pmu) && !pmu.is_present && pmu_has_event(&pmu, name))
             return pmu.desc;
     return NULL;
@@ -130,7 +161,7 @@ static int remember_event(struct model_names *known, const char *pmu,
 
     for (int i = 0; i < event->nattrs; i++) {
         pfm_event_attr_info_t mask = {.size = sizeof(mask)};
-        if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+        if (pfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
             mask.type == PFM_ATTR_UMASK &&
             remember(known, (struct model_name){pmu, event->name, mask.name, mask.desc}) < 0)
             return -ENOMEM;
@@ -155,12 +186,14 @@ static int remember_scope(struct model_names *known, enum model_scope scope) {
     pfm_event_info_t event;
 
     known->count = 0;
-    for (int id = PFM_PMU_NONE; library_ready() && id < PFM_PMU_MAX; id++) {
+    if (!library_ready())
+        return 0;
+    for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         if (!get_pmu(id, &pmu) || !pmu.is_present ||
             pmu.type != (core ? PFM_PMU_TYPE_CORE : PFM_PMU_TYPE_UNCORE) ||
             (!core && is_later_box(pmu.name)))
             continue;
-        for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index))
+        for (int index = pmu.first_event; index >= 0; index = pfm.get_event_next(index))
             if (get_event(index, &event) &&
                 remember_event(known, core ? NULL : pmu.name, &event) < 0)
                 return -ENOMEM;

@@ -1,4 +1,4 @@
-/* The events of one CPU model, from libpfm4's tables, which are first touched when needed. */
+/* The events of one CPU model, from libpfm4, which is loaded when it is first needed. */
 #pragma once
 
 #include <linux/perf_event.h>
