@@ -1,6 +1,8 @@
 /* Scope-bound ownership: a variable marked CLEANUP() is released on every way out of its block. */
 #pragma once
 
+#include <dirent.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,3 +41,5 @@ static inline void closep(int *fd) {
 }
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(FILE *, endmntent)
+DEFINE_CLEANUP(DIR *, closedir)

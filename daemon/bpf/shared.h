@@ -35,7 +35,7 @@ struct counter_reading {
 };
 
 /* Every record in a CPU's ring starts with one. */
-enum record_kind {
+enum cpu_record_kind {
     RECORD_SLOT,
     RECORD_BLAME,
 };

@@ -29,12 +29,12 @@ static bool has_type(const struct pmu_list *pmus, const char *name, uint32_t typ
 
 static void adopt_event(struct plan *plan, size_t index, const struct pmu_list *pmus) {
     struct planned_event *planned = &plan->events[index];
-    const struct event *event = &plan->list.events[index];
+    const struct event_spec *event = &plan->list.events[index];
     unsigned namesakes = 0;
 
     planned->event = *event;
     for (size_t i = 0; i < plan->list.count; i++) {
-        const struct event *other = &plan->list.events[i];
+        const struct event_spec *other = &plan->list.events[i];
         namesakes += i < index && strcmp(other->name, event->name) == 0;
         planned->multiplexed |= other->leader == event->leader && event_is_hardware(other);
     }
@@ -64,7 +64,7 @@ static int adopt_events(struct plan *plan, const char *pmu_directory, struct err
 
     plan->sampling = spec->sampling;
     for (plan->count = 0; plan->count < plan->list.count; plan->count++) {
-        const struct event *event = &plan->list.events[plan->count];
+        const struct event_spec *event = &plan->list.events[plan->count];
         if (event->uncore && (spec->pid || spec->cgroup || spec->cgroup_of))
             return error_set(error, -EINVAL,
                              "%s belongs to a whole CPU package, so no process or cgroup can be "

@@ -11,7 +11,7 @@
 #define PLAN_EVENTS_MAX (EVENT_LIST_MAX + 1)
 
 struct planned_event {
-    struct event event; /* with the finished attr; its pointers are the list's */
+    struct event_spec event; /* with the finished attr; its pointers are the list's */
     char key[EVENT_NAME_MAX + sizeof("#64")];
     struct record_layout layout;
     bool writes;      /* to a ring: it samples, or is the carrier */

@@ -144,7 +144,7 @@ static int open_group(const struct opening *opening, size_t first, size_t end, i
 
 /* A group that follows a thread anywhere is opened once for each kind of core that it counts on. */
 static int open_group_anywhere(const struct opening *opening, size_t first, size_t end) {
-    const struct event *widest = &opening->plan->events[first].event;
+    const struct event_spec *widest = &opening->plan->events[first].event;
     int r = 0;
 
     for (size_t i = first; i < end; i++)

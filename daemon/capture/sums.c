@@ -46,7 +46,7 @@ static void find_times(const struct plan *plan, const struct station *station, e
     }
     for (size_t i = 0; i < plan->count; i++) {
         /* An event of one kind of core does not happen while the thread is on another. */
-        const struct event *leader = &plan->events[plan->events[i].event.leader].event;
+        const struct event_spec *leader = &plan->events[plan->events[i].event.leader].event;
         const bool confined = station->tid && (plan->events[i].event.placement_count == 1 ||
                                                leader->placement_count == 1);
         if (!plan->events[i].multiplexed || confined || times[i].running_ns > times[i].enabled_ns)

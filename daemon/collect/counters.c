@@ -32,7 +32,7 @@ int counter_events_check(const char *text, struct error *error) {
     return parse_configured(&list, text, error);
 }
 
-int counter_open(const struct counter *counter, int cgroup_fd, unsigned cpu) {
+int counter_open(const struct cgroup_counter *counter, int cgroup_fd, unsigned cpu) {
     struct perf_event_attr attr;
 
     if (!event_counts_on_cpu(counter->event, (int)cpu))
@@ -45,7 +45,8 @@ int counter_open(const struct counter *counter, int cgroup_fd, unsigned cpu) {
     return perf_open(&attr, cgroup_fd, (int)cpu, -1, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 }
 
-void counter_charge(const struct counter *counter, struct reading delta, union tally *tally) {
+void counter_charge(const struct cgroup_counter *counter, struct reading delta,
+                    union tally *tally) {
     const uint64_t missed_ns =
         delta.enabled_ns > delta.running_ns ? delta.enabled_ns - delta.running_ns : 0;
 
@@ -57,7 +58,8 @@ void counter_charge(const struct counter *counter, struct reading delta, union t
     }
 }
 
-static int probe(const struct counter *counter, const struct cpu_set *online, struct error *error) {
+static int probe(const struct cgroup_counter *counter, const struct cpu_set *online,
+                 struct error *error) {
     if (counter->event->uncore)
         return error_set(error, -EINVAL,
                          "it counts a whole package, so no cgroup can be charged with it");
@@ -71,7 +73,7 @@ static int probe(const struct counter *counter, const struct cpu_set *online, st
     return error_set(error, -ENODEV, "none of the CPUs that can count it is online");
 }
 
-static bool same_event(const struct event *a, const struct event *b) {
+static bool same_event(const struct event_spec *a, const struct event_spec *b) {
     return memcmp(&a->attr, &b->attr, sizeof(a->attr)) == 0 &&
            a->placement_count == b->placement_count;
 }
@@ -82,9 +84,9 @@ static int set_unavailable(struct counter_set *set, unsigned metric, const char 
     return reason && !set->unavailable[metric] ? -ENOMEM : 0;
 }
 
-static int add(struct counter_set *set, const struct event *event, unsigned metric,
+static int add(struct counter_set *set, const struct event_spec *event, unsigned metric,
                const struct cpu_set *online) {
-    const struct counter counter = {event, UINT32_C(1) << metric};
+    const struct cgroup_counter counter = {event, UINT32_C(1) << metric};
     struct error reason;
 
     set->listed |= counter.metrics;

@@ -10,15 +10,15 @@
 #define CONFIGURED_EVENTS_MAX 8
 #define COUNTER_SET_MAX (METRIC_BUILTIN_COUNT - METRIC_CYCLES + CONFIGURED_EVENTS_MAX)
 
-struct counter {
-    const struct event *event;
+struct cgroup_counter {
+    const struct event_spec *event;
     uint32_t metrics; /* a bit each: two names for one event share a counter */
 };
 
 struct counter_set {
     struct event_list builtin;
     struct event_list configured;
-    struct counter counters[COUNTER_SET_MAX]; /* those that this machine can count */
+    struct cgroup_counter counters[COUNTER_SET_MAX]; /* those that this machine can count */
     unsigned count;
     uint32_t listed;               /* a bit for each metric that was asked for */
     char *unavailable[METRIC_MAX]; /* why not, for those without a counter */
@@ -39,7 +39,7 @@ void counter_set_publish(const struct counter_set *set, struct metric_table *met
                          uint64_t now_ns);
 
 /* Opens it on one CPU, for one cgroup or with -1 for all. It reads as a struct reading. */
-int counter_open(const struct counter *counter, int cgroup_fd, unsigned cpu);
+int counter_open(const struct cgroup_counter *counter, int cgroup_fd, unsigned cpu);
 
 /* Adds the difference between two readings. */
-void counter_charge(const struct counter *counter, struct reading delta, union tally *tally);
+void counter_charge(const struct cgroup_counter *counter, struct reading delta, union tally *tally);

@@ -161,7 +161,7 @@ static void open_counters(struct bpf_cpu *cpu) {
 
     cpu->counters_missing = 0;
     for (unsigned i = 0; i < engine->counters->count; i++) {
-        const struct counter *counter = &engine->counters->counters[i];
+        const struct cgroup_counter *counter = &engine->counters->counters[i];
         const int fd = cpu->counter_fds[i] = isolated ? -1 : counter_open(counter, -1, cpu->number);
         if ((fd < 0 || loader_set_counter(engine->loader, cpu->number, i, fd) < 0) &&
             event_counts_on_cpu(counter->event, (int)cpu->number))

@@ -20,8 +20,6 @@
 /* What the kubelet calls the container that holds a pod's namespaces. */
 #define SANDBOX_NAME "POD"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 struct search {
     const char *root;
     struct container_batch *batch;

@@ -9,8 +9,6 @@
 #include "common/text.h"
 #include "daemon/host/file.h"
 
-DEFINE_CLEANUP(FILE *, endmntent)
-
 unsigned hierarchy_id_of(const char *controller) {
     char text[4096];
     uint64_t id = 0;

@@ -11,8 +11,6 @@
 #include "common/clock.h"
 #include "daemon/host/file.h"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 int process_read_comm(pid_t pid, char *comm, size_t size) {
     char path[32];
     char text[80];

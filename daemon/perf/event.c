@@ -78,8 +78,8 @@ static int parse_event(struct parser *parser, size_t leader) {
     if (ARRAY_RESERVE(list->events, parser->capacity, list->count + 1) < 0)
         return error_set_oom(parser->error);
 
-    struct event *event = &list->events[list->count++];
-    *event = (struct event){
+    struct event_spec *event = &list->events[list->count++];
+    *event = (struct event_spec){
         .name = strdup(word),
         .attr.size = sizeof(event->attr),
         .leader = (int)leader,
@@ -105,7 +105,7 @@ static int parse_group_modifiers(struct parser *parser, size_t leader) {
 
     drop_loose_spaces(word);
     for (size_t i = leader; r >= 0 && i < parser->list.count; i++) {
-        struct event *member = &parser->list.events[i];
+        struct event_spec *member = &parser->list.events[i];
         r = modifiers_apply(member, word, parser->error);
         /* The kernel takes these from the leader, and refuses them on the others. */
         if (i > leader)
@@ -169,7 +169,7 @@ int event_list_parse(struct event_list *ret, const char *text, struct error *err
 
 void event_list_deinit(struct event_list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        struct event *event = &list->events[i];
+        struct event_spec *event = &list->events[i];
         for (size_t j = 0; j < event->placement_count; j++)
             free(event->placements[j].cpus);
         free(event->placements);
@@ -179,12 +179,12 @@ void event_list_deinit(struct event_list *list) {
     *list = (struct event_list){0};
 }
 
-bool event_is_hardware(const struct event *event) {
+bool event_is_hardware(const struct event_spec *event) {
     return event->hardware;
 }
 
 /* The index of the placement that covers `cpu`, or placement_count. */
-static size_t placement_of(const struct event *event, int cpu) {
+static size_t placement_of(const struct event_spec *event, int cpu) {
     size_t index = 0;
 
     while (index < event->placement_count &&
@@ -193,16 +193,16 @@ static size_t placement_of(const struct event *event, int cpu) {
     return index;
 }
 
-bool event_counts_on_cpu(const struct event *event, int cpu) {
+bool event_counts_on_cpu(const struct event_spec *event, int cpu) {
     return event->placement_count == 0 || cpu < 0 ||
            placement_of(event, cpu) < event->placement_count;
 }
 
-void event_attr_for_cpu(const struct event *event, int cpu, struct perf_event_attr *ret) {
+void event_attr_for_cpu(const struct event_spec *event, int cpu, struct perf_event_attr *ret) {
     event_attr_for_placement(event, placement_of(event, cpu), ret);
 }
 
-void event_attr_for_placement(const struct event *event, size_t index,
+void event_attr_for_placement(const struct event_spec *event, size_t index,
                               struct perf_event_attr *ret) {
     *ret = event->attr;
     if (index >= event->placement_count)

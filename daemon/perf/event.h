@@ -26,7 +26,7 @@ struct event_placement {
     uint64_t config2;
 };
 
-struct event {
+struct event_spec {
     char *name;                  /* as typed, trimmed; printable ASCII */
     struct perf_event_attr attr; /* size, type, config*, modifiers, and any period or frequency */
     int leader;                  /* the index of its group's leader; its own if it is alone */
@@ -44,7 +44,7 @@ struct event {
 };
 
 struct event_list {
-    struct event *events;
+    struct event_spec *events;
     size_t count;
 };
 
@@ -56,10 +56,11 @@ int event_list_parse_at(struct event_list *ret, const char *text, const char *pm
 void event_list_deinit(struct event_list *list);
 
 /* Whether it takes a PMU counter, and so may be multiplexed. */
-bool event_is_hardware(const struct event *event);
+bool event_is_hardware(const struct event_spec *event);
 
-bool event_counts_on_cpu(const struct event *event, int cpu);
-void event_attr_for_cpu(const struct event *event, int cpu, struct perf_event_attr *ret);
+bool event_counts_on_cpu(const struct event_spec *event, int cpu);
+void event_attr_for_cpu(const struct event_spec *event, int cpu, struct perf_event_attr *ret);
 
 /* To follow a task on any CPU, open each placement and add the counts unscaled. */
-void event_attr_for_placement(const struct event *event, size_t index, struct perf_event_attr *ret);
+void event_attr_for_placement(const struct event_spec *event, size_t index,
+                              struct perf_event_attr *ret);

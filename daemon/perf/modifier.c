@@ -31,7 +31,7 @@ static bool has_twice(const char *text, char letter) {
     return strchr(text, letter) != strrchr(text, letter);
 }
 
-int modifiers_apply(struct event *event, const char *text, struct error *error) {
+int modifiers_apply(struct event_spec *event, const char *text, struct error *error) {
     struct perf_event_attr *attr = &event->attr;
     unsigned precise_ip = attr->precise_ip;
     bool seen[UCHAR_MAX + 1] = {0};

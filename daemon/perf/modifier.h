@@ -7,4 +7,4 @@
 bool modifiers_valid(const char *text);
 
 /* Adds to those that the event has, so {a:k}:u counts both modes. */
-int modifiers_apply(struct event *event, const char *text, struct error *error);
+int modifiers_apply(struct event_spec *event, const char *text, struct error *error);

@@ -15,7 +15,7 @@
 /* One name on its way through the sources. Each returns 0, an error with its message, or -ENOENT
  * with the event untouched if the name is not one of its own. */
 struct lookup {
-    struct event *event;
+    struct event_spec *event;
     const struct pmu_list *pmus;
     const char *text;              /* "cycles:u" */
     char stem[EVENT_NAME_MAX + 1]; /* "cycles" */
@@ -23,7 +23,7 @@ struct lookup {
     struct error *error;
 };
 
-static int add_placement(struct event *event, const struct pmu *pmu,
+static int add_placement(struct event_spec *event, const struct pmu *pmu,
                          const struct perf_event_attr *attr, struct error *error) {
     struct event_placement *placements =
         reallocarray(event->placements, event->placement_count + 1, sizeof(*placements));
@@ -54,8 +54,8 @@ static bool pmu_has_counters(const struct pmu *pmu) {
     return true;
 }
 
-static int place_on_pmu(struct event *event, const struct pmu *pmu, const struct pmu_list *pmus,
-                        struct error *error) {
+static int place_on_pmu(struct event_spec *event, const struct pmu *pmu,
+                        const struct pmu_list *pmus, struct error *error) {
     event->hardware = pmu_has_counters(pmu);
     event->uncore = pmu->uncore;
     /* A lone core PMU lists the CPUs that are online now, and serves later ones too. */
@@ -66,7 +66,7 @@ static int place_on_pmu(struct event *event, const struct pmu *pmu, const struct
 
 /* For a generic or raw event, which a hybrid CPU counts on the PMU of each kind of core. */
 static int place_on_cores(const struct lookup *lookup) {
-    struct event *event = lookup->event;
+    struct event_spec *event = lookup->event;
     const struct pmu_list *pmus = lookup->pmus;
 
     event->hardware = event->attr.type != PERF_TYPE_SOFTWARE;
@@ -102,7 +102,7 @@ static int resolve_generic(const struct lookup *lookup, bool loosely) {
     return r < 0 ? r : place_on_cores(lookup);
 }
 
-static int encode_on_pmu(struct event *event, const struct pmu *pmu, const char *terms,
+static int encode_on_pmu(struct event_spec *event, const struct pmu *pmu, const char *terms,
                          const struct pmu_list *pmus, struct error *error) {
     event->attr.type = pmu->type;
     event->attr.config = event->attr.config1 = event->attr.config2 = 0;
@@ -136,7 +136,7 @@ static int resolve_alias(const struct lookup *lookup) {
 }
 
 static int resolve_model(const struct lookup *lookup) {
-    struct event *event = lookup->event;
+    struct event_spec *event = lookup->event;
     char name[EVENT_NAME_MAX + 1];
     const char *modifiers = "";
     bool any_core = false;
@@ -316,7 +316,7 @@ static int resolve_with_terms(struct lookup *lookup, char *terms) {
     return r < 0 ? r : modifiers_apply(lookup->event, modifiers, lookup->error);
 }
 
-int event_resolve(struct event *event, char *text, const struct pmu_list *pmus,
+int event_resolve(struct event_spec *event, char *text, const struct pmu_list *pmus,
                   struct error *error) {
     struct lookup lookup = {.event = event, .pmus = pmus, .error = error};
 

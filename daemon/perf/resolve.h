@@ -5,5 +5,5 @@
 #include "daemon/perf/pmu.h"
 
 /* `text` is the name without its loose spaces, and is used up. */
-int event_resolve(struct event *event, char *text, const struct pmu_list *pmus,
+int event_resolve(struct event_spec *event, char *text, const struct pmu_list *pmus,
                   struct error *error);

@@ -11,8 +11,6 @@
 /* The kernel fills at most a page, and these files stay far below the smallest. */
 #define SYSFS_VALUE_SIZE 4096
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* Reads `directory_fd`/`path` without its final newline. Returns 0 or -errno. */
 int sysfs_read(int directory_fd, const char *path, char *out, size_t size);
 int sysfs_read_number(int directory_fd, const char *path, int64_t *ret);

@@ -131,7 +131,7 @@ static bool has_term(const char *terms, const char *key, size_t length) {
     return false;
 }
 
-static void read_unit(struct event *event, int events_fd, const char *alias) {
+static void read_unit(struct event_spec *event, int events_fd, const char *alias) {
     char path[NAME_MAX + sizeof(".scale")];
     char scale[128];
 
@@ -143,7 +143,7 @@ static void read_unit(struct event *event, int events_fd, const char *alias) {
 }
 
 /* Returns 1 if `name` is an alias, and 0 if not. */
-static int apply_alias(struct event *event, const struct pmu *pmu, const char *name,
+static int apply_alias(struct event_spec *event, const struct pmu *pmu, const char *name,
                        const char *typed_terms, struct error *error) {
     CLEANUP(closedirp) DIR *events = pmu_open_directory(pmu, "events");
     const char *alias = pmu_find_alias(events, name);
@@ -169,7 +169,7 @@ static int apply_alias(struct event *event, const struct pmu *pmu, const char *n
     return 1;
 }
 
-int terms_apply(struct event *event, const struct pmu *pmu, const char *terms,
+int terms_apply(struct event_spec *event, const struct pmu *pmu, const char *terms,
                 struct error *error) {
     char text[EVENT_NAME_MAX + 1];
     char *overrides[sizeof(text)];

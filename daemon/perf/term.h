@@ -6,4 +6,5 @@
 
 /* Encodes `terms`, among which may be one alias that the others override. Without a PMU, only the
  * terms that any event takes are known: period, freq, and name, which has no effect. */
-int terms_apply(struct event *event, const struct pmu *pmu, const char *terms, struct error *error);
+int terms_apply(struct event_spec *event, const struct pmu *pmu, const char *terms,
+                struct error *error);

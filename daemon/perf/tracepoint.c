@@ -10,8 +10,6 @@
 #include "common/text.h"
 #include "daemon/perf/sysfs.h"
 
-DEFINE_CLEANUP(FILE *, endmntent)
-
 static int open_mounted(void) {
     CLEANUP(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
 

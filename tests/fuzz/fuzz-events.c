@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     REQUIRE(list.count <= EVENT_LIST_MAX);
     for (size_t i = 0; i < list.count; i++) {
-        const struct event *event = &list.events[i];
+        const struct event_spec *event = &list.events[i];
         CLEANUP(event_list_deinit) struct event_list again = {0};
 
         require_message(event->name);

@@ -51,7 +51,7 @@ static int make_machine(void **state) {
 }
 
 /* The events stay valid until the next call. */
-static const struct event *parse(const char *text, size_t count) {
+static const struct event_spec *parse(const char *text, size_t count) {
     static struct event_list list;
     struct error error;
 
@@ -124,13 +124,13 @@ static void modifiers(void **state) {
     assert_encodes("CYCLES:PP", 0, 0, "pp");
     assert_true(parse("cycles:P", 1)->precise_max);
 
-    const struct event *event = parse("cycles:DISe", 1);
+    const struct event_spec *event = parse("cycles:DISe", 1);
     assert_true(event->attr.pinned && event->attr.exclude_idle && event->attr.exclusive);
     assert_true(event->sample_read);
 }
 
 static void lists_and_groups(void **state) {
-    const struct event *events =
+    const struct event_spec *events =
         parse(" dummy, { CS ,faults:k } :uD,cpu_core/event=1, umask=2/,{cycles},", 5);
     static const int leaders[] = {0, 1, 1, 3, 4};
 
@@ -157,12 +157,12 @@ static void pmu_terms_and_aliases(void **state) {
     assert_int_equal(parse("cpu_core/ldlat=32,mem-loads/", 1)->attr.config1, 32);
     assert_int_equal(parse("faults/period=500/u", 1)->attr.sample_period, 500);
 
-    const struct event *event = parse("cpu_core/slots,freq=99/", 1);
+    const struct event_spec *event = parse("cpu_core/slots,freq=99/", 1);
     assert_true(event->attr.freq && event->attr.sample_freq == 99);
 }
 
 static void assert_on_cpu(const char *text, int cpu, uint32_t type, uint64_t config) {
-    const struct event *event = parse(text, 1);
+    const struct event_spec *event = parse(text, 1);
     struct perf_event_attr attr;
 
     assert_true(event_counts_on_cpu(event, cpu));
@@ -182,7 +182,7 @@ static void each_kind_of_core_has_its_own_attr(void **state) {
 }
 
 static void an_uncore_event_counts_once_a_package(void **state) {
-    const struct event *event = parse("energy-pkg", 1);
+    const struct event_spec *event = parse("energy-pkg", 1);
 
     assert_true(event->uncore && event->scale == 0.25);
     assert_string_equal(event->unit, "Joules");
