@@ -8,13 +8,13 @@
 #include "daemon/collect/advance.h"
 #include "daemon/collect/engine.h"
 #include "daemon/collect/feed.h"
+#include "daemon/host/process.h"
 #include "daemon/perf/record.h"
 
 /* Holds a flush of all slots, with all counters in use. A drain's budget is one ringful. With more
  * busy cgroups than slots, each switch sends a record, so the wake-up leaves most of it to spare.
  */
 #define RING_BYTES ((size_t)512 << 10)
-#define RING_WAKEUP_BYTES (RING_BYTES / 4)
 #define FLUSH_ROUNDS_MAX 4
 
 _Static_assert(COUNTER_SET_MAX <= COUNTERS_MAX, "a slot has room for every counter");
@@ -171,16 +171,19 @@ static void open_counters(struct bpf_cpu *cpu) {
 
 static int open_cpu(struct bpf_cpu *cpu, struct error *error) {
     const struct bpf_engine *engine = cpu->engine;
+    /* A whole one would use up the kernel's own allowance, and leave the sampler nothing. */
+    const size_t ring_bytes =
+        process_may_lock(engine->site->cpu_count * RING_BYTES) ? RING_BYTES : RING_BYTES / 2;
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_BPF_OUTPUT,
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_RAW,
         .watermark = 1,
-        .wakeup_watermark = RING_WAKEUP_BYTES,
+        .wakeup_watermark = (uint32_t)ring_bytes / 4,
     };
 
-    int r = feed_open(&cpu->feed, engine->site, &attr, cpu->number, RING_BYTES, on_ring_wakeup, cpu,
+    int r = feed_open(&cpu->feed, engine->site, &attr, cpu->number, ring_bytes, on_ring_wakeup, cpu,
                       error);
     if (r < 0)
         return r;

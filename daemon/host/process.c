@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -67,4 +68,15 @@ uint64_t process_raise_descriptor_limit(void) {
     if (limit.rlim_cur < limit.rlim_max && setrlimit(RLIMIT_NOFILE, &raised) == 0)
         return raised.rlim_cur;
     return limit.rlim_cur;
+}
+
+bool process_may_lock(size_t bytes) {
+    struct rlimit limit = {0};
+    cap_flag_value_t exempt = CAP_CLEAR;
+    cap_t capabilities = cap_get_proc();
+
+    cap_get_flag(capabilities, CAP_IPC_LOCK, CAP_EFFECTIVE, &exempt);
+    cap_free(capabilities);
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return exempt == CAP_SET || limit.rlim_cur >= bytes;
 }
