@@ -235,13 +235,15 @@ const char *sampler_event_name(const struct sampler *sampler) {
 void sampler_collect(struct sampler *sampler) {
     drain(sampler);
     process_table_tick(&sampler->processes);
+    for (unsigned cpu = 0; cpu < sampler->site->cpu_count; cpu++) {
+        struct error error;
+        if (!sampler->feeds[cpu].ring && open_cpu(sampler, cpu, &error) < 0)
+            log_warn("Cannot sample CPU %u, trying again: %s", cpu, error.message);
+    }
 }
 
+/* If it is online, the next sampler_collect() opens it again. */
 void sampler_cpu_changed(struct sampler *sampler, unsigned cpu) {
-    struct error error;
-
     drain(sampler);
     feed_close(&sampler->feeds[cpu]);
-    if (open_cpu(sampler, cpu, &error) < 0)
-        log_warn("Cannot sample CPU %u: %s", cpu, error.message);
 }
