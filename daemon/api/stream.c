@@ -54,6 +54,10 @@ static void on_close(void *context) {
 /* Replaces the piece with its compressed form. */
 static int compress_piece(struct stream *stream, bool last) {
     const size_t length = evbuffer_get_length(stream->piece);
+    /* Even nothing would yield the header, and sending that would cancel a producer's sleep. */
+    if (length == 0 && !last)
+        return 0;
+
     CLEANUP(freep) uint8_t *plain = malloc(length + 1);
     if (!plain)
         return -ENOMEM;

@@ -315,6 +315,16 @@ def test_a_scraper_waits_for_the_next_seconds_over_tcp(daemon, port, subtree):
     )
 
 
+@pytest.mark.parametrize("name", ["pprof", "folded"])
+def test_a_compressed_reply_outlasts_its_wait(daemon, subtree, name):
+    target = f"/v1/profile?seconds=1&format={name}&cgroup={subtree.path}"
+    with Split(subtree, "split", TIMEOUT_SECONDS) as workload:
+        daemon.wait_until_known(subtree)
+        workload.go()
+        reply = request(daemon.socket, target, headers={"Accept-Encoding": "gzip"})
+    assert b"heavy" in gzip.decompress(reply.body)
+
+
 def test_top_shows_the_hottest_functions(client, past):
     functions = client.run("top", *past.first).stdout.partition("\nFUNCTION")[2].splitlines()[1:]
     name, share, _, program = functions[0].split()
