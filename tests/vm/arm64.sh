@@ -60,7 +60,7 @@ if (($# == 0)); then
 fi
 tools/install-packages build vm-arm64
 mkdir -p "$work"
-trap 'hand_back "${work%/*}"' EXIT
+trap 'hand_back "$work"' EXIT
 provide_tree "$work"
 
 step "Cross-building"
