@@ -231,11 +231,16 @@ def ask(daemon, target, body=None):
     connection.close()
 
 
+def open_events(daemon):
+    return proc.open_files(daemon.pid).count("anon_inode:[perf_event]")
+
+
 @pytest.mark.load
 @pytest.mark.parametrize("kind", [ALLOCATIONS, SYSTEM_CALLS], ids=["allocation", "system call"])
 def test_each_call_of_a_request_or_a_tick_fails_in_turn(start_daemon, subtree, faults, kind):
     daemon = start_daemon(env=faults.env)
     health = Health(daemon, subtree)
+    events = open_events(daemon)
     with Actor(subtree) as actor:
         actor.begin("pulse", 600)
         for target in ROUTES:
@@ -252,6 +257,7 @@ def test_each_call_of_a_request_or_a_tick_fails_in_turn(start_daemon, subtree, f
         faults.exhaust(kind, live_through_a_tick)
     assert faults.count > 20
     health.check(kept_mib=16, may_lose=True)
+    wait_for(lambda: open_events(daemon) == events, "every CPU to be watched again")
 
 
 @pytest.mark.load
