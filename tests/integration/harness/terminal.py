@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from . import proc
 from .programs import assert_no_sanitizer_report
 from .waiting import TIMEOUT_SECONDS, wait_for
 
@@ -26,8 +29,14 @@ class Terminal:
         return self
 
     def __exit__(self, *_: object) -> None:
-        everything = ["capture-pane", "-p", "-J", "-S", "-", ";", "kill-server"]
-        last = subprocess.run(self._tmux + everything, capture_output=True)
+        last = subprocess.run(self._tmux + "capture-pane -p -J -S -".split(), capture_output=True)
+        # A hang-up comes with SIGCONT, which can leave the leak checker spinning for ever.
+        panes = subprocess.run([*self._tmux, "list-panes", "-F#{pane_pid}"], capture_output=True)
+        for pane in panes.stdout.split():
+            for pid in proc.family(int(pane)):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+        subprocess.run([*self._tmux, "kill-server"], capture_output=True)
         assert_no_sanitizer_report(last.stdout.decode(errors="replace"))
 
     def _run(self, *arguments: str) -> str:
