@@ -54,9 +54,12 @@ def test_tracepoints_with_and_without_tracefs(service, mounted):
         summary = ask("stat", "-e", TRACEPOINT, "--", ACTOR, "getppid", 500)
         assert summary["counts"][TRACEPOINT] == pytest.approx(500, abs=2)
 
-        service.reload("events = sched:sched_wakeup\n")
-        metrics = ask("top", *service.next_seconds(2))["cgroups"][0]["metrics"]
-        assert metrics["sched:sched_wakeup"] > 0
+        service.reload(f"events = {TRACEPOINT}\n")
+        since = service.next_seconds(1)[-1]
+        output(ACTOR, "getppid", 500)
+        service.settle()
+        metrics = ask("top", "--since", since)["cgroups"][0]["metrics"]
+        assert metrics[TRACEPOINT] == pytest.approx(500, abs=10)
     finally:
         output("systemctl", "start", *mounts)
 
