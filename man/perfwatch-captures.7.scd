@@ -277,7 +277,8 @@ Anyone who can connect to the socket may ask.
 
 Passing one of the shared limits is the error *too_many*. An event that the
 kernel refuses is *cannot_capture* (422). The daemon holds 64 KiB of output for a
-client; when that is not read the rings fill, and the kernel counts what it drops.
+client, and up to 10 MiB of samples that wait for their names; when the client does
+not read, the rings fill, and the kernel counts what it drops.
 
 # SEE ALSO
 

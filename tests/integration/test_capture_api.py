@@ -140,8 +140,9 @@ def test_a_stalled_reader_gets_counted_loss_and_no_growing_daemon(daemon, start_
     capture = Capture(daemon, **FAULTS, pid=actor.pid, ring_size="64K", per_thread=per_thread)
     capture.armed()
     before = heap_bytes(daemon.pid)
-    actor.do("touch", 60_000)
-    assert is_sanitized(daemon.pid) or heap_bytes(daemon.pid) - before < 2 << 20
+    actor.do(*["touch", 60_000] * 4)
+    # Samples that wait for their names take up to 10 MiB. Keeping all the lines would take 30.
+    assert is_sanitized(daemon.pid) or heap_bytes(daemon.pid) - before < 14 << 20
     faults = actor.counters()["page_faults"]
     lines, summary = capture.stop()
 
