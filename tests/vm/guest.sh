@@ -115,7 +115,7 @@ emulate() {
     # A newer CPU makes the guest copy with `rep movsb`, which is emulated a byte at a time, and
     # the mitigations empty the emulator's caches at each system call. NVMe needs no initrd.
     timeout --foreground "$GUEST_SECONDS" qemu-system-x86_64 \
-        -accel tcg,thread=single -cpu Nehalem -smp 2 -m 3G -nic none -no-reboot \
+        -accel tcg,thread=single -cpu Nehalem -smp "${GUEST_CPUS:-2}" -m 3G -nic none -no-reboot \
         -display none -monitor none -serial stdio -kernel "$1" -device nvme,serial=lane \
         -drive "file=$3,format=qcow2,cache=unsafe,if=none,id=root" -device nvme-ns,drive=root \
         -drive "file=$4,format=raw,snapshot=on,if=none,id=tests" -device nvme-ns,drive=tests \
@@ -146,7 +146,8 @@ boot() {
     step "Booting; the console is also in $log"
     : >"$log"
     while ((boots++ == $(grep -c 'lane: boots again' "$log"))); do
-        emulate "$root/vmlinuz" "$arguments" "$disk.qcow2" "$disk.img" | tee -a "$log" || true
+        emulate "${GUEST_KERNEL:-$root/vmlinuz}" "$arguments" "$disk.qcow2" "$disk.img" |
+            tee -a "$log" || true
     done
     rm -f "$disk.img" "$disk.qcow2"
     grep -q '^lane status: 0' "$log" || die "the lane failed; its console is in $log"
