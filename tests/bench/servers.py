@@ -17,6 +17,7 @@ daemon off; user root root; pid {folder}/pid; events {{}}
 http {{
     access_log {folder}/access.log;
     gzip on;
+    keepalive_requests 1000000000;
     server {{
         listen 127.0.0.1:{port};
         root {folder};

@@ -1,103 +1,141 @@
 """What redis-server and nginx lose at full load with the daemon on its default settings.
 
-The server has one CPU and its client another, and the load never pauses. The daemon is started and
-stopped in turns. Each turn with it is compared with the mean of the turns before and after, which
-cancels slow drift, and is timed only once the daemon has started up and read the server's symbols.
-Throughput is the server's own count of requests.
+A server at full load does as many requests as its CPU has time for, so this measures its CPU time
+for each. Three things keep the noise down:
+
+- The client, tests/bench/rounds.c, shares the server's CPU, and neither preempts the other. So the
+  server finds 32 requests at each wake-up, however fast the machine is.
+- A virtual machine's speed drifts by tens of percent. Every few milliseconds the server's time is
+  divided by that of a reference on the same CPU. The daemon does not slow the reference, which is
+  a median of runs so short that few meet a sample.
+- Each turn with the daemon is compared with the turns before and after it.
+
+A turn begins once the daemon has started up and read the server's symbols. The daemon and its
+worker run on another CPU, and their time is added as if it had been taken from the server's.
 """
 
 import math
 import os
-import re
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import Cgroup, Daemon
-from harness.http import connect, request
+from harness import Cgroup, Daemon, proc, wait_for
+from harness.programs import BUILD
 
 from .report import Target, print_table
-from .servers import locate, nginx_server, redis_server
+from .servers import nginx_server, redis_server
 from .watchers import default_hierarchy
 
-WARM_UP_SECONDS = 1.0
-TURN_SECONDS = 1.0
+WARM_UP_SECONDS = 2.0
+TURN_SECONDS = 1.0  # one tick
 TARGET_PERCENT = 1.0
 
-RequestCount = Callable[[], int]
+# How to start it, how many processes it has, and a request.
+SERVERS = {
+    "redis": (redis_server, 1, "*3\r\n$3\r\nSET\r\n$3\r\nkey\r\n$3\r\nxxx\r\n"),
+    "nginx": (nginx_server, 2, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"),
+}
+
+
+@dataclass(frozen=True)
+class Turn:
+    request_ns: float
+    cost: float  # of a request, in runs of the reference
+
+
+@dataclass
+class Result:
+    alone: list[Turn] = field(default_factory=list)
+    slower_percent: list[float] = field(default_factory=list)
+    daemon_percent: list[float] = field(default_factory=list)
 
 
 @contextmanager
-def loading(server: Cgroup, program: str, *arguments: object) -> Iterator[None]:
-    cpus = sorted(os.sched_getaffinity(0))
-    for pid in server.procs_files[0].read_text().split():
-        os.sched_setaffinity(int(pid), {cpus[-1]})
-    command = ["taskset", "--cpu-list", str(cpus[0]), locate(program), *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as client:
+def loading(server: int, port: int, request: str) -> Iterator[Callable[[float], Turn]]:
+    """Yields a function that keeps the server busy for some seconds."""
+    allowed = os.sched_getaffinity(0)
+    cpu = max(allowed)
+    command = [str(BUILD / "tests/bench/rounds"), str(port), str(server), request]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as client:
+        assert client.stdin and client.stdout
+        orders, figures = client.stdin, client.stdout
+        for pid in (server, client.pid):
+            os.sched_setaffinity(pid, {cpu})
+            os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
+
+        def take_turn(seconds: float) -> Turn:
+            times, costs = [], []
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                orders.write(b"\n")
+                request_ns, reference_ns = map(float, figures.read(100).split())
+                times.append(request_ns)
+                costs.append(request_ns / reference_ns)
+            return Turn(statistics.fmean(times), statistics.fmean(costs))
+
+        os.sched_setaffinity(0, allowed - {cpu} or allowed)
         try:
-            yield
+            yield take_turn
         finally:
-            client.kill()
+            os.sched_setaffinity(0, allowed)
 
 
-@contextmanager
-def redis(cgroup: Cgroup, folder: Path) -> Iterator[RequestCount]:
-    def count() -> int:
-        with connect(port) as server:
-            server.sendall(b"INFO stats\r\n")
-            return int(re.findall(rb"total_commands_processed:(\d+)", server.recv(65536))[0])
-
-    with redis_server(cgroup, folder) as port:
-        load = ["-h", "127.0.0.1", "-p", port, "-q", "-n", 2_000_000_000, "-t", "set"]
-        with loading(cgroup, "redis-benchmark", *load):
-            yield count
+def family_cpu_seconds(daemon: Daemon) -> float:
+    return sum(map(proc.cpu_seconds, proc.family(daemon.pid)))
 
 
-@contextmanager
-def nginx(cgroup: Cgroup, folder: Path) -> Iterator[RequestCount]:
-    with nginx_server(cgroup, folder) as port:
-        request(port, "/status")  # its worker is there once it answers
-        with loading(cgroup, "wrk", "-t1", "-c32", "-d1h", f"http://127.0.0.1:{port}/"):
-            yield lambda: int(request(port, "/status").text.splitlines()[2].split()[2])
-
-
-def rate(count: RequestCount) -> float:
-    before, start = count(), time.perf_counter()
-    time.sleep(TURN_SECONDS)
-    return (count() - before) / (time.perf_counter() - start)
-
-
-def losses_percent(count: RequestCount, seconds: float) -> tuple[float, list[float]]:
-    alone, losses = [rate(count)], list[float]()
+def measure(take_turn: Callable[[float], Turn], seconds: float) -> Result:
+    take_turn(WARM_UP_SECONDS)
+    result = Result([take_turn(TURN_SECONDS)])
     end = time.monotonic() + seconds
-    while time.monotonic() < end or len(losses) < 3:
-        with Daemon():
-            time.sleep(WARM_UP_SECONDS)
-            watched = rate(count)
-        alone.append(rate(count))
-        losses.append(100 * (1 - watched / statistics.mean(alone[-2:])))
-    return statistics.median(alone), losses
+    while time.monotonic() < end or len(result.slower_percent) < 3:
+        with Daemon() as daemon:
+            take_turn(WARM_UP_SECONDS)
+            before = family_cpu_seconds(daemon)
+            watched = take_turn(TURN_SECONDS)
+            result.daemon_percent.append(100 * (family_cpu_seconds(daemon) - before) / TURN_SECONDS)
+        result.alone.append(take_turn(TURN_SECONDS))
+        alone = statistics.fmean(turn.cost for turn in result.alone[-2:])
+        result.slower_percent.append(100 * (1 - alone / watched.cost))
+    return result
+
+
+def serve_and_measure(name: str, cgroup: Cgroup, seconds: float) -> Result:
+    start, processes, request = SERVERS[name]
+    with tempfile.TemporaryDirectory() as folder, start(cgroup, Path(folder)) as port:
+        members = cgroup.procs_files[0].read_text
+        wait_for(lambda: len(members().split()) == processes, "the server's worker")
+        server = next(pid for pid in map(int, members().split()) if proc.family(pid) == [pid])
+        with loading(server, port, request) as take_turn:
+            return measure(take_turn, seconds)
+
+
+def interval(percents: list[float]) -> tuple[float, float]:
+    """The mean, and two standard errors."""
+    return statistics.fmean(percents), 2 * statistics.stdev(percents) / math.sqrt(len(percents))
 
 
 def compare(seconds: float) -> list[Target]:
-    servers: list[Callable[[Cgroup, Path], AbstractContextManager[RequestCount]]] = [redis, nginx]
     rows, targets = [], []
     with default_hierarchy().private_subtree() as top:
-        for server in servers:
-            name = server.__name__
-            with tempfile.TemporaryDirectory() as folder:
-                with server(top.child(name), Path(folder)) as count:
-                    alone, losses = losses_percent(count, seconds / len(servers))
-            mean = statistics.mean(losses)
-            margin = 2 * statistics.stdev(losses) / math.sqrt(len(losses))
-            figure = f"{mean:.1f}% ± {margin:.1f}"
-            rows.append([name, f"{alone:,.0f}", str(len(losses)), figure])
+        for name in SERVERS:
+            result = serve_and_measure(name, top.child(name), seconds / len(SERVERS))
+            parts = result.slower_percent, result.daemon_percent
+            lost = [slower + daemon for slower, daemon in zip(*parts)]
+            figures = ["{:.2f}% ± {:.2f}".format(*interval(each)) for each in (*parts, lost)]
+            request_us = statistics.median(turn.request_ns for turn in result.alone) / 1000
+            rows.append([name, f"{request_us:.1f}", str(len(lost)), *figures])
             target = f"under {TARGET_PERCENT:g}%, with the whole interval"
-            met = mean + margin < TARGET_PERCENT
-            targets.append(Target(f"throughput that {name} loses", figure, target, met))
-    print_table(["", "requests a second", "turns", "lost, ± 2 standard errors"], *rows)
+            met = sum(interval(lost)) < TARGET_PERCENT
+            targets.append(Target(f"throughput that {name} loses", figures[-1], target, met))
+    titles = ["us a request", "turns", "in the server", "in the daemon", "lost"]
+    print_table(["± 2 standard errors", *titles], *rows)
     return targets
