@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from incidents.acts import ACTS, BLOCKED
+from incidents.acts import ACTS, APART, BLOCKED
 from incidents.stage import Stage, perform
 
 pytestmark = [pytest.mark.alone, pytest.mark.plain]
@@ -37,7 +37,9 @@ def outcome_of(root):
 
 
 @pytest.mark.parametrize("act, part", PARTS)
-def test_case(outcome_of, two_cpus, contended_cpu, record_property, act, part):
+def test_case(request, outcome_of, contended_cpu, record_property, act, part):
+    if not APART:
+        request.getfixturevalue("two_cpus")
     for finding in outcome_of(act).check(part):
         record_property("disturbance", finding["summary"].partition("; next:")[0])
 

@@ -7,7 +7,16 @@ mkdir -p "$work"
 
 # The lane's own limit; only a guest that hangs reaches it.
 GUEST_SECONDS=3600
-KERNEL_ARGUMENTS="root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off"
+# Linux 6.12 numbers the disks in any order, and without an initrd only a partition has a name.
+DISK_ID=70657266
+KERNEL_ARGUMENTS="root=PARTUUID=$DISK_ID-01 rootwait rw console=ttyS0 quiet panic=-1"
+KERNEL_ARGUMENTS+=" mitigations=off"
+
+# What a lane may change before a boot. Without a kernel, it is that of the tree.
+guest_machine=(-smp 2)
+guest_kernel=
+guest_files=()
+guest_log=$(basename "$0" .sh).log
 
 # The host's sources for Debian 12, so that its mirror is the guest's too.
 debian_sources() {
@@ -50,7 +59,9 @@ make_disk() {
         ln -sf /dev/null "$1/etc/systemd/system-generators/${generator##*/}"
     done
     rm -f "$1.img"
-    mke2fs -q -t ext4 -d "$1" "$1.img" 8G >/dev/null
+    truncate --size 9G "$1.img"
+    printf 'label-id: 0x%s\n1MiB,8GiB\n' "$DISK_ID" | sfdisk --quiet --label dos "$1.img"
+    mke2fs -q -F -t ext4 -E offset=$((1 << 20)) -d "$1" "$1.img" 8G >/dev/null
 }
 
 # is_current FILE TEXT: whether FILE was made from what TEXT describes.
@@ -81,6 +92,7 @@ build_package() {
         ninja -C ../build -t targets all | grep -o '^tests/workloads/[^/:]*:' | tr -d : |
             xargs ninja --quiet -C ../build
         tests/workloads/go/build cgo ../build/tests/workloads/go-cgo
+        go build -o ../build/tests/workloads/service-go tests/workloads/service/service.go
     )
     echo "$sum" >"$folder.stamp"
 }
@@ -93,16 +105,20 @@ prepare_guest() {
     wanted=$(dpkg-deb --field "$work/package/perfwatch.deb" Depends)
     wanted+=", bash-completion, curl, linux-perf, procps, python3-pytest, tmux, zsh"
     wanted+=", busybox-static, crun, dbus-user-session, docker.io, podman, uidmap"
+    wanted+=", e2fsprogs, nginx, postgresql"
     stamp=$wanted$(declare -f make_disk)$(<tests/vm/x86/lane.service)
     ! is_current "$root.img" "$stamp" || return 0
 
     [[ -d $root ]] || bootstrap "$root" ca-certificates
     step "Adding packages to $root"
-    # The runtimes would slow every boot; their tests start them.
-    in_tree "$root" sh -ec 'apt-get -qq update
+    # The runtimes and servers would slow every boot; their tests start them.
+    in_tree "$root" sh -ec 'printf "#!/bin/sh\nexit 101\n" >/usr/sbin/policy-rc.d
+        chmod +x /usr/sbin/policy-rc.d
+        apt-get -qq update
         apt-get -qq satisfy --no-install-recommends "$@" >/dev/null
         systemctl --quiet disable containerd docker docker.socket podman podman-restart \
-            podman-auto-update
+            podman-auto-update nginx postgresql
+        rm /usr/sbin/policy-rc.d
         apt-get clean; rm -rf /var/lib/apt/lists/*' sh "$wanted"
     make_disk "$root"
     echo "$stamp" >"$root.img.stamp"
@@ -115,7 +131,7 @@ emulate() {
     # A newer CPU makes the guest copy with `rep movsb`, which is emulated a byte at a time, and
     # the mitigations empty the emulator's caches at each system call. NVMe needs no initrd.
     timeout --foreground "$GUEST_SECONDS" qemu-system-x86_64 \
-        -accel tcg,thread=single -cpu Nehalem -smp "${GUEST_CPUS:-2}" -m 3G -nic none -no-reboot \
+        -accel tcg,thread=single -cpu Nehalem "${guest_machine[@]}" -m 3G -nic none -no-reboot \
         -display none -monitor none -serial stdio -kernel "$1" -device nvme,serial=lane \
         -drive "file=$3,format=qcow2,cache=unsafe,if=none,id=root" -device nvme-ns,drive=root \
         -drive "file=$4,format=raw,snapshot=on,if=none,id=tests" -device nvme-ns,drive=tests \
@@ -129,24 +145,24 @@ boot() {
     local root=$1 arguments=$2 disk log boots=0
     shift 2
     disk=$(mktemp -d "$work/disk.XXXXXX")
-    log=$work/$(basename "$0" .sh).log
+    log=$work/$guest_log
 
     chmod 755 "$disk"
     project_files README.md tests pytest.ini docs man systemd | xargs -0 cp --parents -t "$disk"
     if [[ $root == "$work/root" ]]; then
         cp "$work/package/perfwatch.deb" "$disk"
-        cp -r "$work/package/build/tests/workloads" "$disk"
+        cp -r "$work/package/build/tests/workloads" "${guest_files[@]}" "$disk"
     fi
     printf '#!/bin/bash\ncd /mnt\n%s\necho "lane status: $?"\n' "${*@Q}" >"$disk/run"
     chmod 755 "$disk/run"
-    mke2fs -q -t ext4 -d "$disk" "$disk.img" 256M >/dev/null
+    mke2fs -q -t ext4 -L tests -d "$disk" "$disk.img" 256M >/dev/null
     rm -rf "$disk"
     qemu-img create -q -f qcow2 -F raw -b "$root.img" "$disk.qcow2"
 
     step "Booting; the console is also in $log"
     : >"$log"
     while ((boots++ == $(grep -c 'lane: boots again' "$log"))); do
-        emulate "${GUEST_KERNEL:-$root/vmlinuz}" "$arguments" "$disk.qcow2" "$disk.img" |
+        emulate "${guest_kernel:-$root/vmlinuz}" "$arguments" "$disk.qcow2" "$disk.img" |
             tee -a "$log" || true
     done
     rm -f "$disk.img" "$disk.qcow2"

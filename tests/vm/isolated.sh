@@ -11,4 +11,5 @@ cd "$(dirname "$0")/../.."
 (($# > 0)) || set -- tests/vm/x86/test_isolated.py
 
 prepare_guest
-GUEST_CPUS=32 boot "$work/root" "isolcpus=28-31 nohz_full=26-27,30-31" tests/vm/x86/run-tests "$@"
+guest_machine=(-smp 32)
+boot "$work/root" "isolcpus=28-31 nohz_full=26-27,30-31" tests/vm/x86/run-tests "$@"

@@ -1,19 +1,16 @@
 #!/bin/bash
-# The guest of the systemd lane on Debian's Linux 6.12, the first with delayed dequeue: the counting
-# tests, every BPF program, and the incidents that an emulated CPU can stage.
+# The guest of the systemd lane on Debian's Linux 6.12, the first with delayed dequeue. It boots for
+# the counting tests and every BPF program, and again for the incident suite.
 #
-#     sudo tools/vmtest linux-6.12 [PYTEST_ARGUMENT]...
+#     sudo tools/vmtest linux-6.12 [incidents] [PYTEST_ARGUMENT]...
 #
-# Arguments take the place of the lane's own choice of tests.
+# With arguments it boots once: for those tests, or for the incident suite with those flags.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tests/vm/kernels.sh
 
-(($# > 0)) || set -- \
-    tests/vm/x86/test_{bpf_programs,incidents_in_units}.py \
-    tests/integration/test_counting.py \
-    tests/integration/test_incidents.py -k 'not test_incidents.py or cpu1 or cpu2 or cpu3'
+counting_tests+=(tests/vm/x86/test_bpf_programs.py)
 
 prepare_guest
 use_kernel 6.12 "$(debian_sources)"
-boot "$work/root" "" tests/vm/x86/run-tests "$@"
+run_lane "$@"

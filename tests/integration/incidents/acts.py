@@ -1,5 +1,8 @@
 """Which cases run together."""
 
+import os
+from itertools import groupby
+
 from . import blocked, cpu
 from .stage import Act, Case, Part
 
@@ -39,4 +42,15 @@ CPU = [
         ],
     ),
 ]
-ACTS = [BLOCKED, *CPU]
+
+
+def _apart(act: Act) -> list[Act]:
+    return [
+        Act(f"{act.name}.{number}", list(parts), act.trouble_seconds)
+        for number, (_, parts) in enumerate(groupby(act.parts, lambda part: part.case))
+    ]
+
+
+# For a machine with one CPU: a case runs only with its healthy twin.
+APART = bool(os.environ.get("PERFWATCH_INCIDENTS_APART"))
+ACTS = [each for act in (BLOCKED, *CPU) for each in (_apart(act) if APART else [act])]

@@ -65,6 +65,8 @@ class Stage:
 
     @cached_property
     def go(self) -> tuple[Path]:
+        if (WORKLOADS / "service-go").exists():  # a guest has no compiler
+            return (WORKLOADS / "service-go",)
         program = self.folder / "service-go"
         subprocess.run(
             ["go", "build", "-o", program, SOURCES / "service.go"],
