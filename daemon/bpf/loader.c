@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "daemon/bpf/kernel-features.h"
+#include "daemon/bpf/watch-list.h"
 
 /* The generated skeleton is not written to this project's warnings. */
 #pragma GCC diagnostic push
@@ -33,7 +34,7 @@ struct loader {
     const uint8_t *slots;
     size_t slots_bytes;
     struct loader_kernel kernel;
-    const struct watch_list *watch_list;
+    struct watch_list *watch_list;
     int task_iterator; /* -1 between two rounds */
     uint32_t next_swept;
 };
@@ -175,7 +176,7 @@ void loader_free(struct loader *loader) {
     if (loader->slots)
         munmap((void *)loader->slots, loader->slots_bytes);
     if (loader->watch_list)
-        munmap((void *)loader->watch_list, sizeof(*loader->watch_list));
+        munmap(loader->watch_list, sizeof(*loader->watch_list));
     counting_bpf__destroy(loader->programs);
     free(loader);
 }
@@ -250,17 +251,13 @@ static void iterate_tasks(struct loader *loader) {
         closep(&loader->task_iterator);
 }
 
-void loader_sweep(struct loader *loader, sweep_fn visit, void *context) {
+/* Returns what is left of the budget. */
+static unsigned sweep_entries(struct loader *loader, uint32_t index, uint32_t end, unsigned budget,
+                              sweep_fn visit, void *context) {
     const struct counting_bpf *programs = loader->programs;
-    unsigned budget = SWEPT_TASKS_MAX;
 
-    for (unsigned cpu = 0; cpu < loader->settings.cpu_count; cpu++)
-        run_here(programs->progs.watch_queue, cpu);
-    iterate_tasks(loader);
-    for (uint32_t i = 0; i < TASK_NOTES && budget > 0; i++) {
-        const uint32_t index = (loader->next_swept + i) % TASK_NOTES;
-        const uint32_t entry = loader->watch_list->entries[index];
-        if (entry == 0 || WATCH_SLEEP(entry) == WATCH_PARKED)
+    for (; budget > 0 && (index = watch_list_next(loader->watch_list, index)) < end; index++) {
+        if (WATCH_SLEEP(loader->watch_list->entries[index]) == WATCH_PARKED)
             continue;
         if (run_here(programs->progs.sweep, index) == 0 &&
             programs->bss->swept.cgroup_id != CGROUP_IDLE)
@@ -268,6 +265,19 @@ void loader_sweep(struct loader *loader, sweep_fn visit, void *context) {
         if (--budget == 0)
             loader->next_swept = index + 1;
     }
+    return budget;
+}
+
+void loader_sweep(struct loader *loader, sweep_fn visit, void *context) {
+    const struct counting_bpf *programs = loader->programs;
+    const uint32_t first = loader->next_swept;
+
+    for (unsigned cpu = 0; cpu < loader->settings.cpu_count; cpu++)
+        run_here(programs->progs.watch_queue, cpu);
+    iterate_tasks(loader);
+    const unsigned left = sweep_entries(loader, first, TASK_NOTES, SWEPT_TASKS_MAX, visit, context);
+    sweep_entries(loader, 0, first, left, visit, context);
+    watch_list_tidy(loader->watch_list);
     programs->bss->last_sweep_ns = programs->bss->sweep_ns;
 }
 

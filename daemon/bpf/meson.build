@@ -34,5 +34,12 @@ foreach name : ['controllers', 'counting', 'runtimes', 'sockets', 'stacks']
   )
 endforeach
 
-daemon_sources += files('controllers-loader.c', 'kernel-features.c', 'loader.c', 'socket-probe.c', 'stack-probe.c')
+daemon_sources += files(
+  'controllers-loader.c',
+  'kernel-features.c',
+  'loader.c',
+  'socket-probe.c',
+  'stack-probe.c',
+  'watch-list.c',
+)
 daemon_deps += libbpf

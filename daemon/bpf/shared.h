@@ -59,9 +59,12 @@ enum syscall_class {
  * hook counts nothing for it. */
 #define WATCH_PARKED SLEEP_KINDS
 #define PARKING_MARKS 16384
+#define WATCH_BLOCK_ENTRIES 64
 
 struct watch_list {
     __u32 entries[TASK_NOTES];
+    /* Set with an entry, and cleared by the daemon, which so need not read the empty blocks. */
+    __u8 used_blocks[TASK_NOTES / WATCH_BLOCK_ENTRIES];
     /* By process id. The daemon sets those whose parked tasks it wants listed. */
     __u8 parking_marks[PARKING_MARKS];
 };

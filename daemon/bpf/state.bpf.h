@@ -200,8 +200,14 @@ static __always_inline struct watch_list *find_watch_list(void) {
 static __always_inline void set_watch_entry(__u32 index, __u32 entry) {
     struct watch_list *list = find_watch_list();
 
-    if (list)
-        list->entries[bounded(index, TASK_NOTES)] = entry;
+    if (!list)
+        return;
+    const __u32 at = bounded(index, TASK_NOTES);
+    volatile __u8 *used = &list->used_blocks[at / WATCH_BLOCK_ENTRIES];
+
+    *(volatile __u32 *)&list->entries[at] = entry;
+    if (entry != 0 && !*used) /* all CPUs share its cache line */
+        *used = true;
 }
 
 static __always_inline void watch(__u32 owner, __u32 sleep) {

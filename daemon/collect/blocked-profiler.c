@@ -52,6 +52,7 @@ struct blocked_profiler {
     struct account *accounts;
     struct event *step_timer;
     uint64_t step_end_ns;
+    bool has_peer_waits; /* in the open step */
 };
 
 struct share {
@@ -111,10 +112,11 @@ static void add_share(struct store *store, const struct share *share, const stru
 static bool charge_parked(const struct environment *env, const struct share *share,
                           const struct stack *stack) {
     struct cgroup *cgroup = tree_find_serial(&env->store->tree, share->key.cgroup_serial);
-    const bool is_lock_wait = parking_is_lock_wait(stack);
+    const enum parking parking = parking_of(stack);
+    const bool is_lock_wait = parking == PARKED_ON_LOCK;
 
     if (env->blocked)
-        blocked_sampler_judge(env->blocked->threads, share->watched, is_lock_wait);
+        blocked_sampler_judge(env->blocked->threads, share->watched, parking);
     if (is_lock_wait && cgroup)
         store_charge(env->store, cgroup,
                      &(union tally){.values[METRIC_LOCK_WAIT] = share->milliseconds * NS_PER_MS});
@@ -299,6 +301,7 @@ void blocked_profiler_add_wait(struct blocked_profiler *profiler, const struct c
 
 void blocked_profiler_add_peer_wait(struct blocked_profiler *profiler, pid_t tid,
                                     uint64_t wait_ns) {
+    profiler->has_peer_waits = true;
     blocked_sampler_add_peer_wait(profiler->threads, (uint32_t)tid, wait_ns);
 }
 
@@ -312,5 +315,10 @@ void blocked_profiler_close_step(struct blocked_profiler *profiler, uint64_t to_
     const struct timeval delay = ns_to_timeval(STEP_DELAY_NS);
 
     profiler->step_end_ns = to_ns;
-    evtimer_add(profiler->step_timer, &delay);
+    /* At once, its samples go to the worker with those of the CPU. */
+    if (profiler->has_peer_waits || evtimer_pending(profiler->step_timer, NULL))
+        evtimer_add(profiler->step_timer, &delay);
+    else
+        on_step(-1, 0, profiler);
+    profiler->has_peer_waits = false;
 }

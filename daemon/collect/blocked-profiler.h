@@ -23,5 +23,5 @@ void blocked_profiler_add_peer_wait(struct blocked_profiler *profiler, pid_t tid
 void blocked_profiler_observe(struct blocked_profiler *profiler, uint32_t pid,
                               const struct stack *stack);
 
-/* Closes the profile's step, a little later. */
+/* Closes the profile's step: a little later, if it has peer waits. */
 void blocked_profiler_close_step(struct blocked_profiler *profiler, uint64_t to_ns);

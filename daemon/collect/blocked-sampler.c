@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/array.h"
 #include "common/clock.h"
+#include "daemon/bpf/watch-list.h"
 #include "daemon/host/thread.h"
 
 /* Rounds are quick for a while after a new stack, and slow while nothing changes. */
@@ -15,19 +15,22 @@
 #define QUICK_FOR_NS (2 * NS_PER_SECOND)
 #define PICKS_MAX 8
 #define PARKED_PICKS_MAX 4
+#define WORKING_PICKS_SLOW 1
 #define PEER_WAITS_MAX 64
 
 /* A short wait ends before it is copied. The thread's next one may stand for it, if it comes soon.
  */
 #define RETRY_NS (300 * NS_PER_US)
 
-#define VERDICT_KEEP_SECONDS 30
+#define IDLE_KEEP_SECONDS 120
+#define CONTENDING_KEEP_SECONDS 30
 #define MARK_KEEP_MINUTES 10
 
 /* What the stack of a parked thread showed. Times are on CLOCK_MONOTONIC. */
 struct verdict {
     uint32_t idle_entry;
     uint32_t idle_until_seconds;
+    bool is_of_runtime; /* so it is idle in its later sleeps too */
     uint32_t contending_until_seconds;
 };
 
@@ -154,7 +157,7 @@ static void sample_pick(struct blocked_sampler *sampler, struct watched_thread p
         missed = entry;
     } while (clock_now_ns(CLOCK_MONOTONIC) < deadline_ns);
     if (WATCH_SLEEP(missed) == WATCH_PARKED)
-        blocked_sampler_judge(sampler, (struct watched_thread){pick.index, missed}, false);
+        blocked_sampler_judge(sampler, (struct watched_thread){pick.index, missed}, PARKED_IDLE);
 }
 
 /* Together they stand for `weight_ns`. */
@@ -173,46 +176,46 @@ static void offer(struct picks *picks, struct watched_thread thread, unsigned *s
         picks->threads[place] = thread;
 }
 
-/* The first entry from `index` on that may be in use. Nearly all are free, so it goes by blocks. */
-static uint32_t skip_free(const volatile __u32 *entries, uint32_t index) {
-    static const __u32 free_block[64];
-
-    while (index < TASK_NOTES && index % ARRAY_SIZE(free_block) == 0 &&
-           memcmp((const __u32 *)entries + index, free_block, sizeof(free_block)) == 0)
-        index += ARRAY_SIZE(free_block);
-    return index;
-}
-
 /* A parked thread's sample is all that measures its wait. One stray lock wait among many idle
  * threads must not stand for them all, so only those that were lately seen in one stand for each
- * other. */
+ * other. Those that were idle when last seen, and have worked since, are most likely idle again. */
 static void sample_watch_list(struct blocked_sampler *sampler, uint64_t now_ns,
                               uint64_t elapsed_ns) {
-    const volatile __u32 *entries = stack_probe_watch_list(sampler->probe)->entries;
+    const volatile struct watch_list *list = stack_probe_watch_list(sampler->probe);
     const uint64_t seconds = now_ns / NS_PER_SECOND;
     struct picks waiting = {.places = PICKS_MAX};
     struct picks contending = {.places = PARKED_PICKS_MAX};
-    struct picks parked = {.places = PARKED_PICKS_MAX};
+    struct picks unknown = {.places = PARKED_PICKS_MAX};
+    struct picks working = {.places = now_ns < sampler->quick_until_ns ? PARKED_PICKS_MAX
+                                                                       : WORKING_PICKS_SLOW};
 
     pthread_mutex_lock(&sampler->verdicts_mutex);
-    for (uint32_t index = 0; (index = skip_free(entries, index)) < TASK_NOTES; index++) {
-        const struct watched_thread thread = {index, entries[index]};
+    for (uint32_t index = 0; (index = watch_list_next(list, index)) < TASK_NOTES; index++) {
+        const struct watched_thread thread = {index, list->entries[index]};
         const struct verdict *verdict = &sampler->verdicts[index];
 
         if (WATCH_SLEEP(thread.entry) == SLEEP_IDLE)
             continue;
-        if (WATCH_SLEEP(thread.entry) != WATCH_PARKED)
+        if (WATCH_SLEEP(thread.entry) != WATCH_PARKED) {
             offer(&waiting, thread, &sampler->seed);
-        else if (thread.entry != verdict->idle_entry || seconds > verdict->idle_until_seconds)
-            offer(seconds < verdict->contending_until_seconds ? &contending : &parked, thread,
-                  &sampler->seed);
+            continue;
+        }
+        const bool was_idle = WATCH_PID(thread.entry) == WATCH_PID(verdict->idle_entry) &&
+                              seconds <= verdict->idle_until_seconds;
+        if (was_idle && (thread.entry == verdict->idle_entry || verdict->is_of_runtime))
+            continue;
+        offer(seconds < verdict->contending_until_seconds ? &contending
+              : was_idle                                  ? &working
+                                                          : &unknown,
+              thread, &sampler->seed);
     }
     pthread_mutex_unlock(&sampler->verdicts_mutex);
 
     sample_picks(sampler, &waiting, elapsed_ns * waiting.offered,
                  clock_now_ns(CLOCK_MONOTONIC) + RETRY_NS);
     sample_picks(sampler, &contending, elapsed_ns * contending.offered, 0);
-    sample_picks(sampler, &parked, elapsed_ns * MIN(parked.offered, parked.places), 0);
+    sample_picks(sampler, &unknown, elapsed_ns * MIN(unknown.offered, unknown.places), 0);
+    sample_picks(sampler, &working, elapsed_ns * MIN(working.offered, working.places), 0);
 }
 
 static void age_parking_marks(struct blocked_sampler *sampler, uint64_t now_ns) {
@@ -334,18 +337,19 @@ void blocked_sampler_mark_parking(struct blocked_sampler *sampler, uint32_t pid)
 }
 
 void blocked_sampler_judge(struct blocked_sampler *sampler, struct watched_thread thread,
-                           bool is_lock_wait) {
-    const uint32_t until_seconds =
-        (uint32_t)(clock_now_ns(CLOCK_MONOTONIC) / NS_PER_SECOND + VERDICT_KEEP_SECONDS);
+                           enum parking parking) {
+    const uint32_t seconds = (uint32_t)(clock_now_ns(CLOCK_MONOTONIC) / NS_PER_SECOND);
     struct verdict *verdict = &sampler->verdicts[thread.index];
 
-    if (is_lock_wait)
-        blocked_sampler_hurry(sampler);
     pthread_mutex_lock(&sampler->verdicts_mutex);
-    if (is_lock_wait)
-        verdict->contending_until_seconds = until_seconds;
-    else
-        *verdict = (struct verdict){thread.entry, until_seconds, verdict->contending_until_seconds};
+    if (parking == PARKED_ON_LOCK) {
+        verdict->contending_until_seconds = seconds + CONTENDING_KEEP_SECONDS;
+        blocked_sampler_hurry(sampler);
+    } else {
+        verdict->idle_entry = thread.entry;
+        verdict->idle_until_seconds = seconds + IDLE_KEEP_SECONDS;
+    }
+    verdict->is_of_runtime = parking == PARKED_IN_RUNTIME;
     pthread_mutex_unlock(&sampler->verdicts_mutex);
 }
 

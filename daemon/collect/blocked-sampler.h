@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/bpf/stack-probe.h"
+#include "daemon/collect/parked-threads.h"
 
 /* Those of enum sleep_kind, and two that the scheduler's hook does not count. */
 enum blocked_kind {
@@ -48,7 +49,7 @@ void blocked_sampler_hurry(struct blocked_sampler *sampler);
 void blocked_sampler_mark_parking(struct blocked_sampler *sampler, uint32_t pid);
 /* Says what the stack of a BLOCKED_PARKED sample showed. */
 void blocked_sampler_judge(struct blocked_sampler *sampler, struct watched_thread thread,
-                           bool is_lock_wait);
+                           enum parking parking);
 
 /* Lends the BLOCKED_SAMPLES_MAX places until the unlock. Meanwhile the caller may free copies,
  * hurry and judge. */

@@ -54,7 +54,17 @@ static bool has_any(const struct stack *stack, const char *const *functions, siz
     return false;
 }
 
-bool parking_is_lock_wait(const struct stack *stack) {
-    return has_any(stack, lock_functions, ARRAY_SIZE(lock_functions)) &&
-           !has_any(stack, idle_functions, ARRAY_SIZE(idle_functions));
+/* Every thread that runs Java has generated code on its stack, named or not. */
+static bool is_of_runtime(const struct stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        if (text_equal(stack->frames[i].object, "[jit]"))
+            return false;
+    return !stack->cut_short && parking_runtime_in(stack);
+}
+
+enum parking parking_of(const struct stack *stack) {
+    if (has_any(stack, lock_functions, ARRAY_SIZE(lock_functions)) &&
+        !has_any(stack, idle_functions, ARRAY_SIZE(idle_functions)))
+        return PARKED_ON_LOCK;
+    return is_of_runtime(stack) ? PARKED_IN_RUNTIME : PARKED_IDLE;
 }

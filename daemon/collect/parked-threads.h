@@ -7,5 +7,11 @@
 /* Whether a sample shows that its process has such a runtime. */
 bool parking_runtime_in(const struct stack *stack);
 
+enum parking {
+    PARKED_IDLE,
+    PARKED_ON_LOCK,
+    PARKED_IN_RUNTIME, /* a collector's or a compiler's thread, which runs no code of the program */
+};
+
 /* For a thread of such a process, asleep on a futex. */
-bool parking_is_lock_wait(const struct stack *stack);
+enum parking parking_of(const struct stack *stack);

@@ -263,11 +263,23 @@ static void a_parked_thread_waits_for_a_lock_or_for_work(void **state) {
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        const struct stack_frame frames[] = {{.function = cases[i].inner},
-                                             {.function = cases[i].outer}};
-        assert_int_equal(parking_is_lock_wait(&(struct stack){.frames = frames, .count = 2}),
-                         cases[i].is_lock_wait);
+        const struct stack_frame frames[] = {{.function = cases[i].inner, .object = "[jit]"},
+                                             {.function = cases[i].outer, .object = "[jit]"}};
+        assert_int_equal(parking_of(&(struct stack){.frames = frames, .count = 2}),
+                         cases[i].is_lock_wait ? PARKED_ON_LOCK : PARKED_IDLE);
     }
+}
+
+static void only_a_whole_stack_without_java_is_a_thread_of_the_runtime(void **state) {
+    const struct stack_frame frames[] = {{.function = "", .object = "[jit]"},
+                                         {.function = "Monitor::wait", .object = "/libjvm.so"}};
+
+    assert_int_equal(parking_of(&(struct stack){.frames = frames, .count = 2}), PARKED_IDLE);
+    assert_int_equal(parking_of(&(struct stack){.frames = frames + 1, .count = 1}),
+                     PARKED_IN_RUNTIME);
+    assert_int_equal(
+        parking_of(&(struct stack){.frames = frames + 1, .count = 1, .cut_short = true}),
+        PARKED_IDLE);
 }
 
 #define WITH_JVM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -287,6 +299,7 @@ int main(void) {
         WITH_JVM(arm64_frames_are_read_from_their_instructions),
         cmocka_unit_test(numbers_have_two_encodings),
         cmocka_unit_test(a_parked_thread_waits_for_a_lock_or_for_work),
+        cmocka_unit_test(only_a_whole_stack_without_java_is_a_thread_of_the_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
