@@ -26,8 +26,8 @@ static __always_inline __u64 v8_field(const void *memory, __u64 object, __u32 of
                : 0;
 }
 
-static __always_inline __u16 v8_type_of(const void *memory, __u64 object) {
-    const __u64 map = v8_field(memory, object, 0);
+/* Of the objects that have this map. */
+static __always_inline __u16 v8_type_in(const void *memory, __u64 map) {
     __u16 type = 0;
 
     return v8_is_object(map) && v8_read(memory, map - V8_TAG + V8_MAP_TYPE, &type, sizeof(type))
@@ -66,20 +66,42 @@ static __always_inline __u64 v8_name_hash(const void *memory, const struct v8_pr
                           V8_STRING_HASH);
 }
 
+/* What saves reads among the functions of one moment. Zero the first two to start. */
+struct v8_reader {
+    __u64 shared_map;
+    __u64 script;
+    __u32 script_id;
+    __u64 words[V8_SHARED_BYTES_MAX / sizeof(__u64)]; /* the start of the last function */
+};
+
+static __always_inline __u64 v8_word_at(const struct v8_reader *reader, __u32 offset) {
+    return reader->words[offset % V8_SHARED_BYTES_MAX / sizeof(__u64)];
+}
+
 /* Returns whether `shared` is a function. */
-static __always_inline bool v8_identify(const void *memory, const struct v8_process *process,
-                                        __u64 shared, struct v8_identity *ret) {
-    if (v8_type_of(memory, shared) != process->shared_type)
-        return false;
+static __always_inline bool v8_identify_with(struct v8_reader *reader, const void *memory,
+                                             const struct v8_process *process, __u64 shared,
+                                             struct v8_identity *ret) {
+    /* The id is the last field that is wanted, and one half of its word. */
+    const __u32 id_offset = process->shared_literal_id % V8_SHARED_BYTES_MAX;
 
-    const __u64 script = v8_field(memory, shared, process->shared_script);
+    if (!v8_is_object(shared) ||
+        !v8_read(memory, shared - V8_TAG, reader->words, (id_offset & ~7U) + sizeof(__u64)))
+        return false;
+    const __u64 map = reader->words[0];
+    if ((map == 0 || map != reader->shared_map) && v8_type_in(memory, map) != process->shared_type)
+        return false;
+    reader->shared_map = map;
+
+    const __u64 script = v8_word_at(reader, process->shared_script);
+    if (script == 0 || script != reader->script)
+        reader->script_id = v8_smi(v8_field(memory, script, process->script_id));
+    reader->script = script;
+
     ret->shared = shared;
-    ret->name_or_scope = v8_field(memory, shared, process->shared_name);
-    ret->script_id = v8_smi(v8_field(memory, script, process->script_id));
-    if (!v8_read(memory, shared - V8_TAG + process->shared_literal_id, &ret->literal_id,
-                 sizeof(ret->literal_id)))
-        return false;
-
+    ret->name_or_scope = v8_word_at(reader, process->shared_name);
+    ret->script_id = reader->script_id;
+    ret->literal_id = (__u32)(v8_word_at(reader, id_offset) >> 8 * (id_offset & 4));
     /* A builtin has a negative id, and no scope. */
     ret->name_hash =
         (__s32)ret->literal_id > 0 ? v8_name_hash(memory, process, ret->name_or_scope) : 0;

@@ -9,6 +9,8 @@
 
 #define V8_RECORD_MAGIC 0x76386672
 #define V8_FRAMES_MAX 256
+/* The fields of a SharedFunctionInfo that are read lie within this. */
+#define V8_SHARED_BYTES_MAX 64
 
 /* A ScopeInfo is a row of words: its map, flags, two counts, the names and the flags of its context
  * variables, and then these. */

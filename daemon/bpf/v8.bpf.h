@@ -13,7 +13,11 @@
 #define V8_SURE_LINKS 3
 #define V8_SEARCH_WORDS 192
 
-#define V8_RECORD_BYTES_MAX (32768 - 64)
+/* Closures that a walk remembers, since a deep stack has the same few again and again. */
+#define V8_CLOSURES 8
+
+/* With the rest of a walk, the most that a BPF program's per-CPU value may hold. */
+#define V8_RECORD_BYTES_MAX (32768 - 512)
 #define V8_END_BYTES (sizeof(struct v8_footer) + sizeof(struct deep_stack_trailer))
 #define V8_DEEP_STACK_BYTES_MAX \
     (V8_RECORD_BYTES_MAX - V8_END_BYTES - V8_FRAMES_MAX * sizeof(struct v8_frame))
@@ -26,6 +30,11 @@ struct v8_walk {
     __u32 frame_count;
     __u32 links;
     __u32 searched;
+    struct v8_reader reader;
+    struct v8_closure {
+        __u64 address; /* or 0 */
+        struct v8_identity function;
+    } closures[V8_CLOSURES];
     __u8 bytes[V8_RECORD_BYTES_MAX];
 };
 
@@ -46,6 +55,9 @@ static __always_inline void v8_begin(struct v8_walk *walk, const struct v8_proce
     walk->deep_stack = (struct deep_stack_trailer){0};
     walk->fp = fp - sp < V8_FRAME_BYTES_MAX && fp % sizeof(fp) == 0 ? fp : sp;
     walk->size = walk->frame_count = walk->links = walk->searched = 0;
+    walk->reader.shared_map = walk->reader.script = 0;
+    for (int i = 0; i < V8_CLOSURES; i++)
+        walk->closures[i].address = 0;
 }
 
 /* Room for `size` more bytes, or NULL. */
@@ -58,6 +70,21 @@ static __always_inline void *v8_append(struct v8_walk *walk, __u32 size) {
         return NULL;
     walk->size += size;
     return walk->bytes + offset;
+}
+
+/* NULL if it is no closure. */
+static __always_inline const struct v8_identity *v8_function_of(struct v8_walk *walk,
+                                                                const void *memory, __u64 address) {
+    struct v8_closure *closure = &walk->closures[(address >> 6 ^ address >> 9) % V8_CLOSURES];
+
+    if (address != 0 && closure->address == address)
+        return &closure->function;
+    if (!v8_identify_with(&walk->reader, memory, &walk->process,
+                          v8_field(memory, address, walk->process.closure_shared),
+                          &closure->function))
+        return NULL;
+    closure->address = address;
+    return &closure->function;
 }
 
 /* Returns whether there is more to do. */
@@ -77,12 +104,12 @@ static __always_inline bool v8_walk_step(struct v8_walk *walk, const void *memor
     }
     walk->fp = words.caller_fp;
     walk->links++;
-    if (!v8_is_object(words.context) ||
-        !v8_identify(memory, &walk->process,
-                     v8_field(memory, words.closure, walk->process.closure_shared),
-                     &frame.function))
+    const struct v8_identity *function =
+        v8_is_object(words.context) ? v8_function_of(walk, memory, words.closure) : NULL;
+    if (!function)
         return true;
 
+    frame.function = *function;
     struct v8_frame *room = v8_append(walk, sizeof(frame));
     if (room)
         *room = frame;

@@ -17,9 +17,10 @@
 struct call_node {
     uint64_t frame;
     uint32_t caller;
-    uint32_t references; /* its callees, and itself if a stack ends here */
-    uint32_t generation; /* rises when it is freed */
-    uint32_t next;       /* in its bucket, or among the free */
+    uint32_t last_callee; /* a guess at the next, which saves a search */
+    uint32_t references;  /* its callees, and itself if a stack ends here */
+    uint32_t generation;  /* rises when it is freed */
+    uint32_t next;        /* in its bucket, or among the free */
 
     uint32_t older, newer; /* NOT_A_STACK, unless one ends here */
     uint32_t used;
@@ -125,11 +126,19 @@ static bool make_room(struct call_tree *tree) {
     return true;
 }
 
-static uint32_t find_callee(const struct call_tree *tree, uint32_t caller, uint64_t frame) {
-    uint32_t index = tree->count > 0 ? *bucket_of(tree, caller, frame) : NONE;
+static bool is_callee(const struct call_node *node, uint32_t caller, uint64_t frame) {
+    return node->frame == frame && node->caller == caller;
+}
 
-    while (index != NONE &&
-           (tree->nodes[index].frame != frame || tree->nodes[index].caller != caller))
+static uint32_t find_callee(const struct call_tree *tree, uint32_t caller, uint64_t frame) {
+    if (tree->count == 0)
+        return NONE;
+
+    uint32_t index = tree->nodes[caller].last_callee;
+    if (is_callee(&tree->nodes[index], caller, frame) && tree->nodes[index].references > 0)
+        return index;
+    index = *bucket_of(tree, caller, frame);
+    while (index != NONE && !is_callee(&tree->nodes[index], caller, frame))
         index = tree->nodes[index].next;
     return index;
 }
@@ -161,9 +170,11 @@ uint64_t call_tree_add(struct call_tree *tree, const uint64_t *frames, size_t co
     uint32_t index = NONE;
 
     while (count-- > 0) {
-        index = find_callee(tree, index, frames[count]) ?: add_callee(tree, index, frames[count]);
+        const uint32_t caller = index;
+        index = find_callee(tree, caller, frames[count]) ?: add_callee(tree, caller, frames[count]);
         if (index == NONE)
             return 0;
+        tree->nodes[caller].last_callee = index;
     }
 
     struct call_node *node = &tree->nodes[index];

@@ -113,8 +113,7 @@ static const struct v8_function *find(struct v8_functions *cache, const struct v
         return NULL;
     REQUIRE(*function->name && is_text(function->name));
     REQUIRE(!function->file || is_text(function->file));
-    REQUIRE(v8_identify(heap, &heap->layout->process, identity->shared, &now) &&
-            memcmp(&now, identity, sizeof(now)) == 0);
+    REQUIRE(v8_identify(heap, identity->shared, &now) && memcmp(&now, identity, sizeof(now)) == 0);
     return function;
 }
 
@@ -142,26 +141,29 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     };
     const struct v8_heap heap = {&layout, read_image, NULL};
     CLEANUP(v8_functions_clear) struct v8_functions functions = {0};
-    struct v8_inlining inlining = {0};
+    CLEANUP(v8_inlining_deinit) struct v8_inlining inlining = {0};
     struct v8_identity outer, inlined[V8_INLINED_MAX];
     uint64_t shared;
     const uint64_t address = put_heap(layout.version, &shared);
 
-    REQUIRE(v8_identify(&heap, &layout.process, shared, &outer));
+    REQUIRE(v8_identify(&heap, shared, &outer));
     REQUIRE(is(find(&functions, &heap, &outer), "outer", 2));
-    REQUIRE(v8_inlining_find(&inlining, &heap, address, 0, &outer, inlined) == 1);
+    REQUIRE(v8_inlining_find(&inlining, &heap, &(struct v8_place){.address = address}, &outer,
+                             inlined) == 1);
     REQUIRE(is(find(&functions, &heap, &inlined[0]), "table.inner", 3));
 
     for (size_t i = 1; i + CHANGE_BYTES <= size; i += CHANGE_BYTES)
         apply(data + i);
     find(&functions, &heap, &outer);
-    /* The first is in the cache, and the second is not. */
-    for (uint64_t next = 0; next < 2; next++) {
-        const size_t count = v8_inlining_find(&inlining, &heap, address + next, 0, &outer, inlined);
+    /* One in the cache, one whose list there is out of date, and a new one. */
+    const struct v8_place places[] = {{.address = address},
+                                      {.address = address, .sample_ns = INT64_MAX},
+                                      {.address = address + 1}};
+    for (size_t next = 0; next < ARRAY_SIZE(places); next++) {
+        const size_t count = v8_inlining_find(&inlining, &heap, &places[next], &outer, inlined);
         REQUIRE(count <= V8_INLINED_MAX);
         for (size_t i = 0; i < count; i++)
             find(&functions, &heap, &inlined[i]);
     }
-    free(inlining.sites);
     return 0;
 }

@@ -17,9 +17,10 @@
 #define VDSO_ID 0
 
 struct cached_location {
+    UT_hash_handle hh; /* apart from what every frame reads */
+    const struct object *object;
     uint64_t key; /* the offset and the kind of lookup */
     struct location location;
-    UT_hash_handle hh;
     struct rule_step steps[]; /* and then the name */
 };
 
@@ -35,6 +36,7 @@ struct object {
     uint64_t used_ns;
     struct binary *binary; /* NULL while it is closed */
     int fd;
+    bool was_read; /* since its pages were last dropped */
     bool not_elf;
     bool inspected; /* for runtimes */
     struct detected_runtime *detected;
@@ -58,6 +60,8 @@ static void close_file(struct object_cache *cache, struct object *object) {
 }
 
 static void forget_locations(struct object_cache *cache, struct object *object) {
+    if (object->locations)
+        memset(cache->recent, 0, sizeof(cache->recent));
     HASH_RELEASE_ALL(object->locations, free);
     cache->location_bytes -= object->location_bytes;
     object->location_bytes = 0;
@@ -234,6 +238,7 @@ static const struct location *describe(struct object_cache *cache, struct object
         return NULL;
 
     char *name = mempcpy(cached->steps, description.steps, steps_size);
+    cached->object = object;
     cached->key = location_key(offset, lookup);
     cached->location = (struct location){
         .name = memcpy(name, description.name, name_size),
@@ -259,13 +264,16 @@ static const struct location *describe(struct object_cache *cache, struct object
     return &cached->location;
 }
 
-static const struct location *find_cached(const struct object *object,
+static const struct location *find_cached(struct object_cache *cache, const struct object *object,
                                           const struct mapping *mapping, uint64_t key) {
-    const struct cached_location *cached = NULL;
+    const struct cached_location **recent =
+        &cache->recent[hash_number(object->id + key) % RECENT_LOCATIONS];
 
-    if (mapping->mapped_ns <= object->verified_ns)
-        HASH_FIND(hh, object->locations, &key, sizeof(key), cached);
-    return cached ? &cached->location : NULL;
+    if (mapping->mapped_ns > object->verified_ns)
+        return NULL;
+    if (!*recent || (*recent)->key != key || (*recent)->object != object)
+        HASH_FIND(hh, object->locations, &key, sizeof(key), *recent);
+    return *recent ? &(*recent)->location : NULL;
 }
 
 static struct object *use(struct object_cache *cache, const struct object_key *key) {
@@ -292,6 +300,7 @@ static bool ensure_open(struct object_cache *cache, struct object *object,
     if (!object->binary)
         open_file(cache, object, key);
     cache->current_input->id = outer_input;
+    object->was_read = true;
     return object->binary != NULL;
 }
 
@@ -303,9 +312,10 @@ const struct location *object_cache_find(struct object_cache *cache, const struc
     if (!object)
         return NULL;
 
-    const struct location *location = find_cached(object, mapping, location_key(offset, lookup));
+    const struct location *location =
+        find_cached(cache, object, mapping, location_key(offset, lookup));
     if (location || !ensure_open(cache, object, key) ||
-        (location = find_cached(object, mapping, location_key(offset, lookup))))
+        (location = find_cached(cache, object, mapping, location_key(offset, lookup))))
         return location;
     const uint64_t outer_input = atomic_exchange(&cache->current_input->id, object->id);
     location = describe(cache, object, offset, lookup);
@@ -332,11 +342,13 @@ bool object_cache_tidy(struct object_cache *cache, uint64_t idle_ns, uint64_t no
     for (struct object *object = cache->by_id, *next; object; object = next) {
         next = object->hh.next;
         cache->current_input->id = object->id;
+        const bool was_read = object->was_read;
+        object->was_read = false;
         if (object->used_ns + KEEP_NS < now_ns)
             forget(cache, object);
         else if (object->used_ns < idle_ns)
             close_file(cache, object);
-        else if (object->binary)
+        else if (object->binary && was_read)
             binary_drop_pages(object->binary);
     }
     cache->current_input->id = 0;

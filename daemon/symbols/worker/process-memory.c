@@ -35,8 +35,7 @@ static bool charge(struct page_cache *cache, const struct query *query, size_t p
 
 static const uint8_t *get_page(const struct process_memory *memory, struct page_cache *cache,
                                const struct query *query, uint64_t number) {
-    const size_t slot =
-        XXH3_64bits_withSeed(&number, sizeof(number), query->process_serial) % MEMORY_CACHE_PAGES;
+    const size_t slot = hash_number(number + (query->process_serial << 40)) % MEMORY_CACHE_PAGES;
     struct cached_page *page = &cache->pages[slot];
 
     if (page->process_serial != query->process_serial || page->number != number ||

@@ -18,6 +18,8 @@ static int compare_to_mapping(const void *key, const void *item) {
 }
 
 const struct mapping *stack_walk_find_mapping(const struct stack_walk *walk, uint64_t address) {
+    if (walk->mapping && compare_to_mapping(&address, walk->mapping) == 0)
+        return walk->mapping;
     return bsearch(&address, walk->mappings, walk->query->mapping_count, sizeof(*walk->mappings),
                    compare_to_mapping);
 }
@@ -60,6 +62,8 @@ bool stack_walk_add_frame(struct stack_walk *walk, const struct source_frame *fr
         found.file_id = walk->mapping->file_id;
         found.offset = frame->offset;
         found.build_id = frame->build_id;
+    } else if (frame->names_digest != 0) {
+        found.digest = frame->names_digest + frame->line;
     }
     return answer_writer_add_frame(walk->answer, &found);
 }
@@ -137,11 +141,16 @@ static void attach_code_generators(struct stack_walk *walk) {
 }
 
 /* Until the next frame, gaps are blamed on the runtime's file, and a crash on the process. */
-static void enter_runtime(struct stack_walk *walk, const struct runtime_instance *instance) {
-    walk->caches->current_input->id = walk->process->serial;
-    for (uint32_t i = 0; i < walk->query->mapping_count; i++) {
-        if (walk->mappings[i].file_id == instance->file_id) {
-            walk->place = i;
+static void enter_runtime(struct stack_walk *walk, struct runtime_instance *instance) {
+    const uint32_t count = walk->query->mapping_count;
+
+    atomic_store_explicit(&walk->caches->current_input->id, walk->process->serial,
+                          memory_order_relaxed);
+    for (uint32_t i = 0; i < count; i++, instance->place++) {
+        if (instance->place >= count)
+            instance->place = 0;
+        if (walk->mappings[instance->place].file_id == instance->file_id) {
+            walk->place = instance->place;
             return;
         }
     }
@@ -155,7 +164,7 @@ static enum runtime_step offer_to_runtimes(struct stack_walk *walk) {
         enter_runtime(walk, instance);
         step = instance->runtime->step(instance, walk);
     }
-    walk->caches->current_input->id = 0;
+    atomic_store_explicit(&walk->caches->current_input->id, 0, memory_order_relaxed);
     walk->place = place_of(walk, walk->mapping);
     return step;
 }

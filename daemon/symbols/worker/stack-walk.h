@@ -60,6 +60,8 @@ struct source_frame {
     uint32_t line;
     uint64_t offset;      /* FRAME_IN_FILE: of the function in the file. Never an address. */
     const char *build_id; /* FRAME_IN_FILE: the `struct elf_file`'s */
+    /* For the other origins, a hash of the function and the file, if the runtime keeps one. */
+    uint64_t names_digest;
 };
 
 /* Innermost first. Returns false if the stack is full, which ends the walk after this step. */

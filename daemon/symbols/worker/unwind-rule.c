@@ -28,15 +28,6 @@ struct operands {
     size_t count;
 };
 
-bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *ret) {
-    const uint64_t offset = address - stack->address;
-
-    if (stack->size < sizeof(*ret) || offset > stack->size - sizeof(*ret))
-        return false;
-    memcpy(ret, stack->bytes + offset, sizeof(*ret));
-    return true;
-}
-
 static void emit(struct compiler *compiler, unsigned operation, uint64_t reg, uint64_t number) {
     if (compiler->count == RULE_STEPS_MAX || reg >= compiler->arch->register_count ||
         (int64_t)number != (int32_t)number)

@@ -4,6 +4,7 @@
 
 #include <elfutils/libdw.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "daemon/symbols/arch.h"
 
@@ -38,7 +39,15 @@ struct stack_copy {
     size_t size;
 };
 
-bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *ret);
+static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t address,
+                                   uint64_t *ret) {
+    const uint64_t offset = address - stack->address;
+
+    if (stack->size < sizeof(*ret) || offset > stack->size - sizeof(*ret))
+        return false;
+    memcpy(ret, stack->bytes + offset, sizeof(*ret));
+    return true;
+}
 
 /* Each of these four points the rule at `steps`. */
 struct unwind_rule unwind_rule_compile(const struct arch *arch, Dwarf_CFI *cfi, uint64_t address,

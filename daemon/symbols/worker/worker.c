@@ -20,6 +20,9 @@
 #define TIDY_NS (5 * NS_PER_SECOND)
 #define CLOSE_IDLE_NS (10 * NS_PER_SECOND)
 #define HEAP_BYTES_MAX ((size_t)128 << 20)
+/* A stack was copied long ago or on another CPU, and a walk would wait for each frame in turn. */
+#define PREFETCH_BYTES 2048
+#define CACHE_LINE_BYTES 64
 
 struct worker {
     struct walk_caches caches;
@@ -71,6 +74,8 @@ static void answer(struct worker *worker, const struct query *query) {
         .answer = &worker->answers,
     };
 
+    for (size_t at = 0; at < MIN(query->stack_size, PREFETCH_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(stack + at);
     worker->answers.entry_count = query->frame_table_entries;
     answer_writer_open(&worker->answers, query->serial);
     /* All but the first of a chain are return addresses, which may be past their function's end. */

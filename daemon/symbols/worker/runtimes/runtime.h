@@ -25,6 +25,7 @@ struct runtime_instance {
     void *state;
     uint64_t file_id;   /* of the detected file, as in `struct mapping` */
     uint64_t load_bias; /* add it to an address in that file to get one in the process */
+    uint32_t place;     /* the walk's: which of the mappings last was that file */
 };
 
 enum runtime_step {

@@ -233,7 +233,7 @@ static void read_method(struct step *step, struct jvm_blob *blob) {
 
 static void name_interpreted(struct step *step, uint64_t address, uint64_t saved_bytecode) {
     struct jvm_methods *methods = &step->jvm->methods;
-    const struct jvm_method *method = jvm_methods_find(methods, step->memory, address);
+    struct jvm_method *method = jvm_methods_find(methods, step->memory, address);
     const struct jvm_method_identity *identity = method ? &method->identity : NULL;
 
     step->frame->unnamed = !method ||
@@ -248,7 +248,8 @@ static void name_interpreted(struct step *step, uint64_t address, uint64_t saved
     if (!step->cursor->interrupted || index >= identity->bytecode_size)
         index = saved_bytecode - identity->bytecode;
     add_call(step, (struct jvm_call){method->name, method->file,
-                                     jvm_method_line(methods, method, (uint32_t)index)});
+                                     jvm_method_line(methods, method, (uint32_t)index),
+                                     method->names_digest});
 }
 
 static void leave_interpreted(struct step *step, uint64_t caller_sp) {

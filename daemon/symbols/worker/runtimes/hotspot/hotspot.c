@@ -58,10 +58,12 @@ static void try_reading_jvm(const struct runtime_instance *instance, struct stac
 
 static void add_frames(struct stack_walk *walk, const struct jvm_frame *frame) {
     for (size_t i = 0; i < frame->count; i++)
-        stack_walk_add_frame(walk, &(struct source_frame){.origin = FRAME_JIT,
-                                                          .function = frame->calls[i].function,
-                                                          .file = frame->calls[i].file,
-                                                          .line = frame->calls[i].line});
+        stack_walk_add_frame(walk,
+                             &(struct source_frame){.origin = FRAME_JIT,
+                                                    .function = frame->calls[i].function,
+                                                    .file = frame->calls[i].file,
+                                                    .line = frame->calls[i].line,
+                                                    .names_digest = frame->calls[i].names_digest});
     if (frame->unnamed) {
         stack_walk_add_frame(walk, &(struct source_frame){.origin = FRAME_JIT});
         stack_walk_lacks_names(walk, GAP_RUNTIME_CHANGED);

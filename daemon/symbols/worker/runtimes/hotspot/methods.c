@@ -144,6 +144,7 @@ static struct jvm_method *add(struct jvm_methods *methods, const struct jvm_memo
     stpcpy(file, texts->file);
     method->name = name;
     method->file = *file ? file : NULL;
+    method->names_digest = XXH3_64bits(name, storage_size - lines_size);
 
     methods->bytes += sizeof(*method) + storage_size;
     HASH_ADD(hh, methods->by_address, address, sizeof(method->address), method);
@@ -199,11 +200,16 @@ bool jvm_method_was_there(const struct jvm_methods *methods, const struct jvm_me
            jvm_turnover_kept_classes(methods->turnover, sample_ns);
 }
 
-uint32_t jvm_method_line(const struct jvm_methods *methods, const struct jvm_method *method,
+uint32_t jvm_method_line(const struct jvm_methods *methods, struct jvm_method *method,
                          uint32_t index) {
     struct jvm_stream stream = {method->storage, method->lines_size, methods->layout->version,
                                 false};
-    return index < method->identity.bytecode_size ? jvm_stream_line(&stream, index) : 0;
+
+    if (index != method->last_index || method->last_line == 0)
+        method->last_line =
+            index < method->identity.bytecode_size ? jvm_stream_line(&stream, index) : 0;
+    method->last_index = index;
+    return method->last_line;
 }
 
 void jvm_methods_forget(struct jvm_methods *methods, uint64_t before_ns) {

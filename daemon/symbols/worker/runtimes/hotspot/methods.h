@@ -22,6 +22,8 @@ struct jvm_method {
 
     const char *name; /* "com.example.Shop.checkout" */
     const char *file; /* or NULL */
+    uint64_t names_digest;
+    uint32_t last_index, last_line; /* of the last look into the line table, unless the line is 0 */
     uint32_t lines_size;
     uint32_t storage_size;
     uint8_t storage[]; /* the line table, and then those two */
@@ -46,7 +48,7 @@ void jvm_method_unref(struct jvm_methods *methods, struct jvm_method *method);
 bool jvm_method_was_there(const struct jvm_methods *methods, const struct jvm_method *method,
                           uint64_t sample_ns);
 /* Of the bytecode at this index, or 0. */
-uint32_t jvm_method_line(const struct jvm_methods *methods, const struct jvm_method *method,
+uint32_t jvm_method_line(const struct jvm_methods *methods, struct jvm_method *method,
                          uint32_t index);
 
 /* Drops those that were last used before this time. */

@@ -120,7 +120,8 @@ size_t jvm_scopes_calls(struct jvm_scopes *scopes, struct jvm_methods *methods,
         /* The code of an unloaded class may outlast it, and point at its successor's methods. */
         if (!scope || !jvm_method_was_there(methods, scope->method, memory->sample_ns))
             return 0;
-        ret[count++] = (struct jvm_call){scope->method->name, scope->method->file, scope->line};
+        ret[count++] = (struct jvm_call){scope->method->name, scope->method->file, scope->line,
+                                         scope->method->names_digest};
         if ((id = scope->caller) == NO_SCOPE)
             return count;
     }

@@ -32,6 +32,7 @@ struct jvm_call {
     const char *function;
     const char *file;
     uint32_t line;
+    uint64_t names_digest; /* or 0 */
 };
 
 bool jvm_scopes_read_points(struct jvm_scopes *scopes, const struct jvm_layout *layout,

@@ -79,7 +79,7 @@ static bool read_function(const struct v8_heap *heap, const struct v8_identity *
         named = identity->name_or_scope == 0 ||
                 v8_string_read(heap, identity->name_or_scope, ret->name);
     }
-    return named && v8_identify(heap, &layout->process, identity->shared, &now) &&
+    return named && v8_identify(heap, identity->shared, &now) &&
            memcmp(&now, identity, sizeof(now)) == 0;
 }
 
@@ -170,6 +170,8 @@ static struct cached_function *add(struct v8_functions *cache, const struct v8_h
             reading.script ? memcpy(cached->strings + name_size, reading.file, file_size) : NULL,
         .line = (uint32_t)line,
     };
+    cached->function.names_digest =
+        XXH3_64bits(cached->strings, name_size + (reading.script ? file_size : 0));
     HASH_ADD(hh, cache->functions, key, sizeof(*key), cached);
     if (!HASH_ADDED(cached->hh)) {
         free(cached);

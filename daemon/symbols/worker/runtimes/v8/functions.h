@@ -9,6 +9,7 @@ struct v8_function {
     const char *name;
     const char *file; /* NULL for a builtin */
     uint32_t line;    /* or 0 */
+    uint64_t names_digest;
 };
 
 /* Zero it to start. */

@@ -18,6 +18,16 @@ static __always_inline bool v8_read(const void *memory, __u64 address, void *buf
     return heap->read(heap->context, address, buffer, size);
 }
 
+static inline uint16_t v8_type_of(const struct v8_heap *heap, uint64_t object) {
+    return v8_type_in(heap, v8_field(heap, object, 0));
+}
+
+/* Returns whether `shared` is a function. */
+static inline bool v8_identify(const struct v8_heap *heap, uint64_t shared,
+                               struct v8_identity *ret) {
+    return v8_identify_with(&(struct v8_reader){0}, heap, &heap->layout->process, shared, ret);
+}
+
 /* It is a small integer, or from V8 14 on in some arrays a plain one. */
 static inline uint32_t v8_array_length(const struct v8_heap *heap, uint64_t array) {
     const uint64_t word = v8_field(heap, array, sizeof(word));

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "common/cleanup.h"
+#include "common/clock.h"
 #include "common/hash.h"
 #include "daemon/perf/byte-cursor.h"
 
@@ -10,6 +12,8 @@
 #define CODE_BYTES_MAX ((uint64_t)256 << 10)
 #define POSITION_BYTES_MAX ((uint32_t)64 << 10)
 #define SEARCH_BYTES 4096
+/* The collector may move the functions, or put code that has some where there were none. */
+#define LIST_KEEP_NS (10 * NS_PER_SECOND)
 
 /* In a source position: 1 + an index into the inlinings, or 0 for the outer function. */
 #define INLINING_SHIFT 31
@@ -18,10 +22,14 @@
 /* What was found at an address, which holds while the code there has the same tables. */
 struct inlining_site {
     uint64_t address;
-    uint64_t shared;
+    struct v8_identity function;
     uint64_t header; /* or 0 */
     uint64_t deoptimization;
     uint32_t inlining;
+
+    uint32_t count;
+    struct v8_identity *inlined;
+    uint64_t listed_until_ns;
 };
 
 struct inlining_entry {
@@ -97,7 +105,7 @@ static void look_up(struct inlining_site *site, const struct v8_heap *heap, uint
 
     const uint64_t code = code_of(heap, site->header);
     const uint64_t offset = site->address - (site->header - V8_TAG + version->header_size);
-    if (belongs_to(heap, site->deoptimization, site->shared) &&
+    if (belongs_to(heap, site->deoptimization, site->function.shared) &&
         v8_read(heap, code - V8_TAG + version->code_size, &size, sizeof(size)) && offset < size)
         site->inlining = find_inlining(heap, v8_field(heap, code, version->code_positions), offset);
 }
@@ -118,38 +126,71 @@ static size_t list_inlined(const struct v8_heap *heap, const struct inlining_sit
             return 0;
 
         const uint64_t shared = entry.literal < 0
-                                    ? site->shared
+                                    ? site->function.shared
                                     : v8_array_item(heap, literals, (uint32_t)entry.literal);
-        if (!v8_identify(heap, &heap->layout->process, shared, &ret[count]))
+        if (!v8_identify(heap, shared, &ret[count]))
             return 0;
         inlining = inlining_in(entry.position);
     }
     return count;
 }
 
-size_t v8_inlining_find(struct v8_inlining *cache, const struct v8_heap *heap, uint64_t address,
-                        uint64_t mapping_start, const struct v8_identity *function,
+/* A later function may have both the address of the site's and that of its code. */
+static bool is_still_there(const struct v8_heap *heap, const struct v8_identity *function) {
+    struct v8_identity now = {0};
+
+    return v8_identify(heap, function->shared, &now) && now.script_id == function->script_id &&
+           now.literal_id == function->literal_id && now.name_hash == function->name_hash;
+}
+
+/* Returns whether the site now has a list, which may be empty. */
+static bool make_list(struct inlining_site *site, const struct v8_heap *heap) {
+    struct v8_identity inlined[V8_INLINED_MAX];
+
+    free(MOVE(site->inlined));
+    site->count = 0;
+    if (site->inlining == 0)
+        return site->header != 0;
+    if (!belongs_to(heap, site->deoptimization, site->function.shared))
+        return false;
+
+    const size_t count = list_inlined(heap, site, inlined);
+    if (count == 0 || !is_still_there(heap, &site->function) ||
+        !(site->inlined = malloc(count * sizeof(*inlined))))
+        return false;
+    memcpy(site->inlined, inlined, count * sizeof(*inlined));
+    site->count = (uint32_t)count;
+    return true;
+}
+
+size_t v8_inlining_find(struct v8_inlining *cache, const struct v8_heap *heap,
+                        const struct v8_place *place, const struct v8_identity *function,
                         struct v8_identity ret[static V8_INLINED_MAX]) {
-    const uint64_t shared = function->shared;
+    const uint64_t address = place->address;
 
     if (!cache->sites && !(cache->sites = calloc(SITES, sizeof(*cache->sites))))
         return 0;
 
-    struct inlining_site *site = &cache->sites[XXH3_64bits(&address, sizeof(address)) % SITES];
-    if (site->address != address || site->shared != shared || site->header == 0 ||
-        deoptimization_of(heap, site->header) != site->deoptimization) {
-        *site = (struct inlining_site){.address = address, .shared = shared};
-        look_up(site, heap, MAX(mapping_start, address - MIN(address, CODE_BYTES_MAX)));
-    }
-    if (site->inlining == 0 || !belongs_to(heap, site->deoptimization, shared))
+    struct inlining_site *site = &cache->sites[hash_number(address) % SITES];
+    const bool known = site->address == address && site->header != 0 &&
+                       memcmp(&site->function, function, sizeof(*function)) == 0;
+    /* To leave frames out is no wrong name, so that takes no look at the process. */
+    if (known && site->count == 0 && place->sample_ns < site->listed_until_ns)
         return 0;
+    if (!known || deoptimization_of(heap, site->header) != site->deoptimization) {
+        free(site->inlined);
+        *site = (struct inlining_site){.address = address, .function = *function};
+        look_up(site, heap, MAX(place->mapping_start, address - MIN(address, CODE_BYTES_MAX)));
+    }
+    if (place->sample_ns >= site->listed_until_ns && make_list(site, heap))
+        site->listed_until_ns = place->sample_ns + LIST_KEEP_NS;
+    for (size_t i = 0; i < site->count; i++)
+        ret[i] = site->inlined[i];
+    return site->count;
+}
 
-    /* A later function may have both its address and that of its code. */
-    const size_t count = list_inlined(heap, site, ret);
-    struct v8_identity now = {0};
-    return v8_identify(heap, &heap->layout->process, shared, &now) &&
-                   now.script_id == function->script_id && now.literal_id == function->literal_id &&
-                   now.name_hash == function->name_hash
-               ? count
-               : 0;
+void v8_inlining_deinit(struct v8_inlining *cache) {
+    for (size_t i = 0; cache->sites && i < SITES; i++)
+        free(cache->sites[i].inlined);
+    free(MOVE(cache->sites));
 }

@@ -5,13 +5,22 @@
 
 #define V8_INLINED_MAX 32
 
-/* Zero it to start, and free `sites` at the end. */
+/* Zero it to start. */
 struct v8_inlining {
     struct inlining_site *sites;
 };
 
-/* Fills in `ret` from the innermost and returns the count, which is 0 unless the code at `address`
- * still is that of `function`. The code is no lower than `mapping_start`. */
-size_t v8_inlining_find(struct v8_inlining *cache, const struct v8_heap *heap, uint64_t address,
-                        uint64_t mapping_start, const struct v8_identity *function,
+/* Where and when a frame ran. */
+struct v8_place {
+    uint64_t address;
+    uint64_t mapping_start; /* its code begins no lower */
+    uint64_t sample_ns;
+};
+
+/* Fills in `ret` from the innermost and returns the count, which is 0 unless the code at the place
+ * still is that of `function`. */
+size_t v8_inlining_find(struct v8_inlining *cache, const struct v8_heap *heap,
+                        const struct v8_place *place, const struct v8_identity *function,
                         struct v8_identity ret[static V8_INLINED_MAX]);
+
+void v8_inlining_deinit(struct v8_inlining *cache);

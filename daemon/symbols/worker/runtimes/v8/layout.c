@@ -62,7 +62,8 @@ bool v8_layout_detect(const struct elf_file *file, struct v8_layout *ret) {
     *ret = (struct v8_layout){0};
     if (!version || constant(file, "v8dbg_SmiShiftSize") != SMI_SHIFT_UNCOMPRESSED ||
         header_type < 0 || scope_type < 0 || script_type < 0 || !is_offset(shared) ||
-        !is_offset(flags) || !is_offset(line_ends))
+        flags <= version->shared_script || flags % 4 != 0 || flags + 8 > V8_SHARED_BYTES_MAX ||
+        !is_offset(line_ends))
         return true;
 
     *ret = (struct v8_layout){

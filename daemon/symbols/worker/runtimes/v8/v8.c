@@ -76,7 +76,8 @@ static void add_function(struct v8_state *state, struct stack_walk *walk,
         stack_walk_add_frame(walk, &(struct source_frame){.origin = FRAME_SCRIPT,
                                                           .function = function->name,
                                                           .file = function->file,
-                                                          .line = function->line});
+                                                          .line = function->line,
+                                                          .names_digest = function->names_digest});
         return;
     }
     stack_walk_lacks_names(walk, identity ? GAP_RUNTIME_CHANGED : GAP_RUNTIME_DATA);
@@ -87,8 +88,8 @@ static void add_inlined(struct v8_state *state, struct stack_walk *walk,
                         const struct v8_identity *function) {
     const struct v8_heap heap = {&state->layout, read_cached, walk};
     struct v8_identity inlined[V8_INLINED_MAX];
-    const size_t count = v8_inlining_find(&state->inlining, &heap, walk->address,
-                                          walk->mapping->start, function, inlined);
+    const struct v8_place place = {walk->address, walk->mapping->start, walk->query->time_ns};
+    const size_t count = v8_inlining_find(&state->inlining, &heap, &place, function, inlined);
 
     for (size_t i = 0; i < count; i++)
         add_function(state, walk, &inlined[i]);
@@ -211,7 +212,7 @@ static void release(void *context) {
     struct v8_state *state = context;
 
     v8_functions_clear(&state->functions);
-    free(state->inlining.sites);
+    v8_inlining_deinit(&state->inlining);
 }
 
 const struct language_runtime v8_runtime = {
