@@ -7,16 +7,25 @@
 #include "common/cleanup.h"
 #include "common/text.h"
 
-ssize_t file_read_at(int directory_fd, const char *path, char *buffer, size_t size) {
-    CLEANUP(closep) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return -errno;
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
-    const ssize_t length = read(fd, buffer, size - 1);
+static ssize_t end_text(char *buffer, ssize_t length) {
     if (length < 0)
         return -errno;
     buffer[length] = '\0';
     return length;
+}
+
+ssize_t file_read_at(int directory_fd, const char *path, char *buffer, size_t size) {
+    CLEANUP(closep) int fd = openat(directory_fd, path, OPEN_FLAGS);
+
+    return end_text(buffer, fd < 0 ? -1 : read(fd, buffer, size - 1));
+}
+
+ssize_t file_read_again(int *fd, const char *path, char *buffer, size_t size) {
+    if (*fd < 0)
+        *fd = openat(AT_FDCWD, path, OPEN_FLAGS);
+    return end_text(buffer, *fd < 0 ? -1 : pread(*fd, buffer, size - 1, 0));
 }
 
 int text_find_value(const char *text, const char *key, uint64_t *ret) {

@@ -378,7 +378,7 @@ static void add_cpu_times(struct collector *collector) {
     const struct cpu_times last = collector->cpu_times;
     struct cpu_times *now = &collector->cpu_times;
 
-    if (cpus_read_times(now) < 0 || last.busy_ns == 0)
+    if (cpus_read_times(&collector->env.cpu_times_fd, now) < 0 || last.busy_ns == 0)
         return;
     store_add_host(collector->env.store, HOST_BUSY_NS,
                    now->busy_ns - MIN(now->busy_ns, last.busy_ns));
@@ -462,7 +462,7 @@ static void begin_history(struct collector *collector) {
 
     const uint64_t now_ns = history_clock_now_ns(collector->env.clock);
     store->tick_from_ns = now_ns - now_ns % NS_PER_MS;
-    cpus_read_times(&collector->cpu_times);
+    cpus_read_times(&collector->env.cpu_times_fd, &collector->cpu_times);
     schedule_tick(collector, store->tick_from_ns + FIRST_TICK_NS);
 }
 
@@ -485,6 +485,7 @@ int collector_new(struct collector **ret, struct event_base *base, struct store 
         .symbolizer = symbolizer,
         .clock = clock,
         .hierarchy.fd = -1,
+        .cpu_times_fd = -1,
         .cpu_count = cpu_set_end(&possible),
     };
     collector->cpu_incarnations = calloc(collector->env.cpu_count, sizeof(uint64_t));
@@ -531,6 +532,7 @@ void collector_free(struct collector *collector) {
     quotas_free(collector->env.quotas);
     tracker_free(collector->env.tracker);
     hierarchy_deinit(&collector->env.hierarchy);
+    closep(&collector->env.cpu_times_fd);
     free(collector->cpu_incarnations);
     free(collector);
 }

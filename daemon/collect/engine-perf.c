@@ -64,7 +64,7 @@ static int read_cpu_account(const struct perf_engine *engine, const struct cgrou
 
     if (!cgroup->parent) {
         struct cpu_times times = {0};
-        const int r = cpus_read_times(&times);
+        const int r = cpus_read_times(&engine->env->cpu_times_fd, &times);
         *ret_ns = times.busy_ns;
         return r;
     }

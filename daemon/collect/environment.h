@@ -19,6 +19,7 @@ struct environment {
     struct tracker *tracker;
     const struct history_clock *clock;
     struct hierarchy hierarchy;
+    int cpu_times_fd;   /* for cpus_read_times() */
     unsigned cpu_count; /* possible ones, online or not */
     struct cpu_set online;
     struct cpu_set isolated;          /* never interrupted, once set up */

@@ -31,6 +31,7 @@
 struct memory_account {
     struct cgroup_entry entry;
     uint64_t lookup_due_ns; /* of its cgroup in another hierarchy */
+    bool was_empty;         /* at the last such look-up */
     uint64_t peak_bytes;    /* only use beyond this is a gain */
     uint64_t peak_ns;       /* 0 before the first reading */
     uint64_t named_ns;
@@ -42,6 +43,7 @@ void memory_usage_init(struct memory_usage *usage, const struct environment *env
     *usage = (struct memory_usage){
         .env = env,
         .memory = memory,
+        .host_fd = -1,
         .started_ns = history_clock_now_ns(env->clock),
         .table.entry_size = sizeof(struct memory_account),
     };
@@ -50,6 +52,7 @@ void memory_usage_init(struct memory_usage *usage, const struct environment *env
 void memory_usage_deinit(struct memory_usage *usage) {
     cgroup_table_deinit(&usage->table);
     free(usage->shared_path);
+    closep(&usage->host_fd);
 }
 
 /* The root has no file of its own on v2, and on v1 one that leaves out the kernel. */
@@ -61,7 +64,7 @@ static void read_host(struct memory_usage *usage) {
     uint64_t shared_kib = 0;
     char text[2048];
 
-    if (file_read_at(AT_FDCWD, "/proc/meminfo", text, sizeof(text)) < 0 ||
+    if (file_read_again(&usage->host_fd, "/proc/meminfo", text, sizeof(text)) < 0 ||
         text_find_value(text, "MemTotal:", &total_kib) < 0 ||
         text_find_value(text, "MemFree:", &free_kib) < 0)
         return;
@@ -153,11 +156,15 @@ static bool holds_only(struct memory_usage *usage, const char *memory_path, cons
 static void look_elsewhere(struct memory_usage *usage, struct memory_account *account,
                            const struct cgroup *cgroup, const char *path) {
     const uint64_t now_ns = usage->env->store->tick_from_ns;
-    const uint64_t age_ns = now_ns - MIN(now_ns, cgroup->created_ns);
+    const uint64_t age_ns = cgroup->created_ns > usage->started_ns
+                                ? now_ns - MIN(now_ns, cgroup->created_ns)
+                                : UINT64_MAX;
 
-    if (now_ns < account->lookup_due_ns)
+    /* One that was empty has no processes to go by until it runs. */
+    if (account->was_empty && !cgroup->pending)
         return;
     CLEANUP(freep) char *found = cgroup_find_under(usage->memory, &usage->env->hierarchy, path, 0);
+    account->was_empty = !found;
     if (!found)
         return;
 
@@ -175,13 +182,15 @@ static int read_bytes(struct memory_usage *usage, struct memory_account *account
                       const struct cgroup *cgroup, const char *path, uint64_t *ret) {
     const char *file = usage->memory->id == 0 ? "memory.current" : "memory.usage_in_bytes";
 
-    const int r = cgroup_read_number(usage->memory, path, file, ret);
-    if (r != -ENOENT || usage->memory->id == usage->env->hierarchy.id)
-        return r;
-    look_elsewhere(usage, account, cgroup, path);
+    if (usage->env->store->tick_from_ns >= account->lookup_due_ns) {
+        const int r = cgroup_read_number(usage->memory, path, file, ret);
+        if (r != -ENOENT || usage->memory->id == usage->env->hierarchy.id)
+            return r;
+        look_elsewhere(usage, account, cgroup, path);
+    }
     return account->entry.controller_path
                ? cgroup_read_number(usage->memory, account->entry.controller_path, file, ret)
-               : r;
+               : -ENOENT;
 }
 
 static void find_largest_process(const struct memory_usage *usage, const char *path,

@@ -10,6 +10,7 @@
 struct memory_usage {
     const struct environment *env;
     const struct hierarchy *memory;
+    int host_fd;
     char *shared_path; /* the last memory cgroup found to hold processes of several watched ones */
     uint64_t shared_until_ns;
     uint64_t started_ns;

@@ -1,10 +1,7 @@
 #include "daemon/collect/pressure.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
 
-#include "common/array.h"
 #include "common/clock.h"
 #include "common/kernel-file.h"
 #include "common/text.h"
@@ -14,49 +11,78 @@
 /* A cgroup that stalls for less of a tick than this can wait for its turn. */
 #define STALLING_DIVISOR 50
 
+/* Each has a line for "some" and one for "full". */
+static const char *const resources[PRESSURE_RESOURCES] = {"cpu", "memory", "io"};
+#define LINES 2
+
 struct pressure_account {
     struct cgroup_entry entry;
     uint64_t queued_ns; /* 0 unless it has run since it was last read */
     uint64_t urgent_ns; /* the last tick in which it could not wait for its turn */
     bool has_baseline;
-    uint64_t stalled_ns[PRESSURE_READINGS];
+    uint64_t stalled_ns[PRESSURE_READINGS]; /* what the store has been told */
+
+    /* As last read, and the host's just before. */
+    bool has_totals;
+    uint64_t totals_ns[PRESSURE_READINGS];
+    uint64_t host_ns[PRESSURE_READINGS];
 };
 
-static int read_totals(const struct environment *env, const struct cgroup *cgroup,
-                       uint64_t stalled_ns[static PRESSURE_READINGS]) {
-    static const char *const resources[] = {"cpu", "memory", "io"};
+static void parse_totals(char *text, uint64_t totals_ns[static LINES]) {
+    for (size_t line = 0; line < LINES; line++) {
+        text = text ? strstr(text, "total=") : NULL;
+        totals_ns[line] = text ? strtoull(text + strlen("total="), &text, 10) * NS_PER_US : 0;
+    }
+}
+
+static bool read_host(struct pressure_reader *reader) {
+    char name[32];
+    char text[256];
+
+    for (size_t i = 0; i < PRESSURE_RESOURCES; i++) {
+        snprintf(name, sizeof(name), "/proc/pressure/%s", resources[i]);
+        if (file_read_again(&reader->host_fds[i], name, text, sizeof(text)) <= 0)
+            return false;
+        parse_totals(text, reader->host_ns + LINES * i);
+    }
+    return true;
+}
+
+/* Where the host has not stalled, no cgroup has. The host's mean over its CPUs can hide some
+ * milliseconds, which then come with a later reading. */
+static bool is_unchanged(const struct pressure_reader *reader,
+                         const struct pressure_account *account, size_t resource) {
+    return account->has_totals && account->urgent_ns != reader->env->store->tick_from_ns &&
+           account->host_ns[LINES * resource] == reader->host_ns[LINES * resource];
+}
+
+static bool read_cgroup(const struct pressure_reader *reader, const struct cgroup *cgroup,
+                        struct pressure_account *account) {
     CLEANUP(freep) char *path = text_unescape(cgroup->path);
     char name[32];
     char text[256];
 
-    for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
-        snprintf(name, sizeof(name), cgroup->parent ? "%s.pressure" : "/proc/pressure/%s",
-                 resources[i]);
-        if (!path ||
-            (cgroup->parent ? hierarchy_read(&env->hierarchy, path, name, text, sizeof(text))
-                            : file_read_at(AT_FDCWD, name, text, sizeof(text))) <= 0)
-            return -ENODATA;
-
-        /* The line for "some", then the one for "full". */
-        char *at = text;
-        for (size_t line = 0; line < 2; line++) {
-            at = at ? strstr(at, "total=") : NULL;
-            stalled_ns[2 * i + line] =
-                at ? strtoull(at + strlen("total="), &at, 10) * NS_PER_US : 0;
-        }
+    for (size_t i = 0; i < PRESSURE_RESOURCES; i++) {
+        if (is_unchanged(reader, account, i))
+            continue;
+        snprintf(name, sizeof(name), "%s.pressure", resources[i]);
+        if (!path || hierarchy_read(&reader->env->hierarchy, path, name, text, sizeof(text)) <= 0)
+            return false;
+        parse_totals(text, account->totals_ns + LINES * i);
     }
-    return 0;
+    memcpy(account->host_ns, reader->host_ns, sizeof(account->host_ns));
+    account->has_totals = true;
+    return true;
 }
 
 void pressure_reader_init(struct pressure_reader *reader, const struct environment *env) {
-    uint64_t totals[PRESSURE_READINGS];
-
     *reader = (struct pressure_reader){
         .env = env,
         .started_ns = history_clock_now_ns(env->clock),
         .table.entry_size = sizeof(struct pressure_account),
+        .host_fds = {-1, -1, -1},
     };
-    if (read_totals(env, env->store->tree.root, totals) < 0)
+    if (!read_host(reader))
         env->store->pressure_unavailable =
             "this kernel does not track pressure; boot it with psi=1";
     else if (env->hierarchy.id != 0)
@@ -65,6 +91,8 @@ void pressure_reader_init(struct pressure_reader *reader, const struct environme
 
 void pressure_reader_deinit(struct pressure_reader *reader) {
     cgroup_table_deinit(&reader->table);
+    for (size_t i = 0; i < PRESSURE_RESOURCES; i++)
+        closep(&reader->host_fds[i]);
 }
 
 static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup, bool urgent) {
@@ -92,7 +120,9 @@ void pressure_begin_tick(struct pressure_reader *reader, struct span tick) {
         return;
     cgroup_table_tick(&reader->table, &store->tree);
     reader->tick_ns = tick.to_ns - tick.from_ns;
-    reader->reads_left = TURNS_PER_TICK;
+    reader->reads_left = read_host(reader) ? TURNS_PER_TICK : 0;
+    if (reader->reads_left == 0)
+        return;
 
     /* Also if they have not run: a task that is starved does not. */
     for (size_t i = 0; i < reader->stalling_count; i++)
@@ -110,15 +140,15 @@ static void read_account(struct pressure_reader *reader, const struct cgroup *cg
                          struct pressure_account *account) {
     struct store *store = reader->env->store;
     const uint64_t late_ns = store->tick_from_ns - MIN(account->queued_ns, store->tick_from_ns);
-    uint64_t totals[PRESSURE_READINGS];
+    const uint64_t *totals = cgroup->parent ? account->totals_ns : reader->host_ns;
     uint64_t fresh[PRESSURE_READINGS];
     uint64_t longest_ns = 0;
 
     account->queued_ns = 0;
-    if (read_totals(reader->env, cgroup, totals) < 0)
+    if (cgroup->parent && !read_cgroup(reader, cgroup, account))
         return;
     if (!account->has_baseline && cgroup->created_ns <= reader->started_ns) {
-        memcpy(account->stalled_ns, totals, sizeof(totals));
+        memcpy(account->stalled_ns, totals, sizeof(account->stalled_ns));
         account->has_baseline = true;
         return;
     }

@@ -9,6 +9,7 @@
 #include "daemon/collect/environment.h"
 
 #define PRESSURE_STALLING_MAX 128
+#define PRESSURE_RESOURCES 3
 
 struct pressure_reader {
     const struct environment *env;
@@ -18,6 +19,8 @@ struct pressure_reader {
     size_t stalling_count;
     uint64_t tick_ns; /* the length of the open tick */
     size_t reads_left;
+    int host_fds[PRESSURE_RESOURCES];
+    uint64_t host_ns[PRESSURE_READINGS]; /* as the tick began */
 };
 
 /* Tells the store if this host has no pressure to read. */

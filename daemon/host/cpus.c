@@ -31,13 +31,13 @@ uint64_t cpu_incarnation(unsigned cpu) {
     return stat(path, &status) == 0 ? status.st_ino : 1;
 }
 
-int cpus_read_times(struct cpu_times *ret) {
+int cpus_read_times(int *fd, struct cpu_times *ret) {
     /* user, nice, system, idle, iowait, irq, softirq; steal follows */
     static const bool is_busy[] = {true, true, true, false, false, true, true};
     char text[256];
     uint64_t ticks = 0;
 
-    const ssize_t length = file_read_at(AT_FDCWD, "/proc/stat", text, sizeof(text));
+    const ssize_t length = file_read_again(fd, "/proc/stat", text, sizeof(text));
     if (length < (ssize_t)sizeof("cpu"))
         return length < 0 ? (int)length : -ENODATA;
     char *at = text + sizeof("cpu");

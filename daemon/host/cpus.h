@@ -18,4 +18,5 @@ struct cpu_times {
     uint64_t steal_ns; /* they wanted to, and the hypervisor ran something else */
 };
 
-int cpus_read_times(struct cpu_times *ret);
+/* See file_read_again() for *fd. */
+int cpus_read_times(int *fd, struct cpu_times *ret);
