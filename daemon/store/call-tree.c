@@ -17,10 +17,9 @@
 struct call_node {
     uint64_t frame;
     uint32_t caller;
-    uint32_t last_callee; /* a guess at the next, which saves a search */
-    uint32_t references;  /* its callees, and itself if a stack ends here */
-    uint32_t generation;  /* rises when it is freed */
-    uint32_t next;        /* in its bucket, or among the free */
+    uint32_t references; /* its callees, and itself if a stack ends here */
+    uint32_t generation; /* rises when it is freed */
+    uint32_t next;       /* in its bucket, or among the free */
 
     uint32_t older, newer; /* NOT_A_STACK, unless one ends here */
     uint32_t used;
@@ -134,8 +133,10 @@ static uint32_t find_callee(const struct call_tree *tree, uint32_t caller, uint6
     if (tree->count == 0)
         return NONE;
 
-    uint32_t index = tree->nodes[caller].last_callee;
-    if (is_callee(&tree->nodes[index], caller, frame) && tree->nodes[index].references > 0)
+    /* The nodes of a new stack are mostly made side by side, which saves a search for each. */
+    uint32_t index = caller + 1;
+    if (index < tree->count && is_callee(&tree->nodes[index], caller, frame) &&
+        tree->nodes[index].references > 0)
         return index;
     index = *bucket_of(tree, caller, frame);
     while (index != NONE && !is_callee(&tree->nodes[index], caller, frame))
@@ -170,11 +171,9 @@ uint64_t call_tree_add(struct call_tree *tree, const uint64_t *frames, size_t co
     uint32_t index = NONE;
 
     while (count-- > 0) {
-        const uint32_t caller = index;
-        index = find_callee(tree, caller, frames[count]) ?: add_callee(tree, caller, frames[count]);
+        index = find_callee(tree, index, frames[count]) ?: add_callee(tree, index, frames[count]);
         if (index == NONE)
             return 0;
-        tree->nodes[caller].last_callee = index;
     }
 
     struct call_node *node = &tree->nodes[index];
