@@ -179,7 +179,8 @@ static void print_cost(const struct status_view *view, const json_object *status
         print_item(view, "", "%s%% of one CPU on average",
                    format_ratio(100 * cpu_seconds / uptime_seconds).text);
     if (json_get(worker, "pid"))
-        print_item(view, "", "and for the symbol worker, %s of CPU time and %s",
+        print_item(view, "", "and for the symbol worker%s, %s of CPU time and %s",
+                   json_get_number(worker, "count") > 1 ? "s" : "",
                    format_duration(json_get_number(worker, "cpu_seconds")).text,
                    format_bytes(json_get_number(worker, "memory_bytes")).text);
     print_item(view, "Tick delay", "%s",

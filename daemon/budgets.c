@@ -20,6 +20,8 @@
      SPACES_BYTES_PER_CPU)
 
 #define FRAMES_PER_CPU 256
+/* At 49 Hz, a worker then has 0.3 ms for a sample, which is several times what deep Java takes. */
+#define CPUS_PER_WORKER 64
 
 /* The rest is for the rings, the worker, the archive and captures. */
 #define MEMORY_DIVISOR 3
@@ -37,6 +39,7 @@ struct budgets budgets_for(unsigned cpus, uint64_t memory_bytes) {
         .symbolizer.stacks_bytes = MAX(STACK_BUFFER_BYTES_MIN, shares * STACKS_BYTES_PER_CPU),
         .symbolizer.spaces_bytes = MAX(SPACES_MEMORY_MIN, shares * SPACES_BYTES_PER_CPU),
         .symbolizer.frames = frames,
+        .symbolizer.workers = MIN(MAX(shares / CPUS_PER_WORKER, 1), WORKERS_MAX),
     };
 }
 

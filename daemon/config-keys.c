@@ -143,6 +143,13 @@ static int set_profile_memory(struct config *config, const char *value, struct e
     return set_memory(&config->store.profiles.memory_limit_bytes, value, error);
 }
 
+static int set_workers(struct config *config, const char *value, struct error *error) {
+    config->workers = 0;
+    return words_equal(value, "auto")
+               ? 0
+               : parse_unsigned(value, 1, WORKERS_MAX, &config->workers, error);
+}
+
 static int set_history_tiers(struct config *config, const char *value, struct error *error) {
     return tiers_parse(&config->store.history, value, error);
 }
@@ -264,6 +271,7 @@ const struct config_key config_keys[] = {
     {"history", "memory", "auto", set_history_memory},
     {"profiles", "keep", "1h", set_profile_keep},
     {"profiles", "memory", "auto", set_profile_memory},
+    {"profiles", "workers", "auto", set_workers},
     {"containers", "names", "yes", set_container_names},
     {"containers", "root", "/", set_container_root},
     {"containers", "docker", "/var/lib/docker, /var/snap/docker/common/var-lib-docker",

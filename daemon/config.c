@@ -190,6 +190,7 @@ static void fill_in_budgets(struct config *config) {
     *history_bytes = *history_bytes ?: budgets.history_bytes;
     *profiles_bytes = *profiles_bytes ?: budgets.profiles_bytes;
     config->symbolizer = budgets.symbolizer;
+    config->symbolizer.workers = config->workers ?: budgets.symbolizer.workers;
 }
 
 int config_load(struct config *config, const struct config_source *source, struct error *error) {

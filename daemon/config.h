@@ -20,7 +20,8 @@ struct config {
     int log_level;
     struct collect_settings collect;
     struct store_settings store;
-    struct symbolizer_limits symbolizer; /* has no keys */
+    uint64_t workers;                    /* 0 for auto */
+    struct symbolizer_limits symbolizer; /* follows from that and the machine */
     struct archive_settings archive;
     struct container_settings containers;
     struct export_filter exported;

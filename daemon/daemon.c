@@ -126,6 +126,8 @@ static int reload(struct daemon *daemon, struct error *error) {
         return error_set(error, -EINVAL, "changing the socket takes a restart");
     if (strcmp(config.archive.folder, old->archive.folder) != 0)
         return error_set(error, -EINVAL, "changing state-dir takes a restart");
+    if (config.workers != old->workers)
+        return error_set(error, -EINVAL, "changing the number of workers takes a restart");
     if (!tiers_have_same_steps(&config.store.history, &old->store.history))
         return error_set(error, -EINVAL, "changing the steps of history takes a restart");
 

@@ -137,6 +137,11 @@ This is history in memory. The archive has steps of its own.
 	the least recently seen show as *[forgotten]*. So do all stacks in memory after a
 	reload that leaves them less room than they have taken.
 
+*workers* = _number_
+	How many processes unwind and name stacks, from 1 to 8. The default, *auto*, is one
+	for each 64 CPUs. Raise it if *perfwatchctl status* often shows a lowered sampling
+	rate. Each can take 128M. A change takes a restart.
+
 # [containers]
 
 Where the names of containers and pods are read from. Rootless runtimes are

@@ -62,7 +62,7 @@ static int write_health(const struct scrape *scrape, struct evbuffer *out) {
     struct usage worker = {0};
     const bool has_usage = process_read_usage(getpid(), &usage) == 0;
     const bool has_worker =
-        symbolizer->worker_pid != 0 && process_read_usage(symbolizer->worker_pid, &worker) == 0;
+        processes_read_usage(symbolizer->worker_pids, symbolizer->worker_count, &worker) == 0;
     const struct {
         const char *name;
         const char *help;
@@ -103,14 +103,14 @@ static int write_health(const struct scrape *scrape, struct evbuffer *out) {
         {"perfwatch_resident_memory_bytes", "The daemon's own memory.", usage.memory_bytes,
          has_usage},
         {"perfwatch_open_descriptors", "The daemon's open files.", usage.descriptors, has_usage},
-        {"perfwatch_worker_restarts_total", "Times that the symbol worker was started again.",
+        {"perfwatch_worker_restarts_total", "Times that a symbol worker was started again.",
          symbolizer->restarts, true},
         {"perfwatch_worker_dropped_stacks_total",
-         "Stacks cut short because the symbol worker was down or behind.",
-         symbolizer->dropped_stacks, true},
-        {"perfwatch_worker_cpu_seconds_total", "The present symbol worker's CPU time.",
+         "Stacks cut short because a symbol worker was down or behind.", symbolizer->dropped_stacks,
+         true},
+        {"perfwatch_worker_cpu_seconds_total", "The present symbol workers' CPU time.",
          worker.cpu_ns, has_worker},
-        {"perfwatch_worker_resident_memory_bytes", "The symbol worker's memory.",
+        {"perfwatch_worker_resident_memory_bytes", "The symbol workers' memory.",
          worker.memory_bytes, has_worker},
     };
 

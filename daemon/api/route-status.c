@@ -71,14 +71,15 @@ static void put_worker(struct json_writer *json, const struct symbolizer_status 
     struct usage usage;
 
     json_open_object(json, "worker");
+    json_put_uint(json, "count", status->worker_count);
     json_put_uint(json, "restarts", status->restarts);
     json_put_uint(json, "dropped_stacks", status->dropped_stacks);
-    if (status->worker_pid == 0 || process_read_usage(status->worker_pid, &usage) < 0) {
+    if (processes_read_usage(status->worker_pids, status->worker_count, &usage) < 0) {
         json_put_null(json, "pid");
         json_put_null(json, "cpu_seconds");
         json_put_null(json, "memory_bytes");
     } else {
-        json_put_uint(json, "pid", (uint64_t)status->worker_pid);
+        json_put_uint(json, "pid", (uint64_t)status->worker_pids[0]);
         json_put_seconds(json, "cpu_seconds", usage.cpu_ns);
         json_put_uint(json, "memory_bytes", usage.memory_bytes);
     }

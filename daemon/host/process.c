@@ -60,6 +60,20 @@ int process_read_usage(pid_t pid, struct usage *ret) {
     return 0;
 }
 
+int processes_read_usage(const pid_t *pids, size_t count, struct usage *ret) {
+    *ret = (struct usage){0};
+    for (size_t i = 0; i < count; i++) {
+        struct usage usage;
+        const int r = pids[i] != 0 ? process_read_usage(pids[i], &usage) : -ESRCH;
+        if (r < 0)
+            return r;
+        ret->cpu_ns += usage.cpu_ns;
+        ret->memory_bytes += usage.memory_bytes;
+        ret->descriptors += usage.descriptors;
+    }
+    return 0;
+}
+
 uint64_t process_raise_descriptor_limit(void) {
     struct rlimit limit = {0};
 

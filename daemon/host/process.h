@@ -16,6 +16,8 @@ struct usage {
 };
 
 int process_read_usage(pid_t pid, struct usage *ret);
+/* Their sum. It fails if any is 0, or gone. */
+int processes_read_usage(const pid_t *pids, size_t count, struct usage *ret);
 
 /* Raises this process's limit on descriptors as far as it may. Returns the limit. */
 uint64_t process_raise_descriptor_limit(void);

@@ -31,7 +31,7 @@ static int define(struct frame_table *table, const struct definition *definition
     if (!entry)
         return -ENOMEM;
 
-    entry->serial = ++table->last_serial;
+    entry->serial = table->last_serial += table->serial_step;
     entry->offset = definition->offset;
     entry->line = definition->line;
     char *after_name = mempcpy(entry->function, name, name_size);

@@ -13,9 +13,11 @@ struct frame_table_entry {
     char function[]; /* escaped */
 };
 
-/* Zero it and set the size to start. */
+/* Zero it and set the first three to start. Tables with one step and different starts below it
+ * share no serial. */
 struct frame_table {
     uint64_t last_serial;
+    uint64_t serial_step;
     size_t size; /* the entries past it are never touched */
     struct frame_table_entry *entries[FRAME_TABLE_ENTRIES_MAX];
 };

@@ -13,6 +13,7 @@ daemon_sources += files(
   'sealed-memfd.c',
   'stack-buffer.c',
   'symbolizer.c',
+  'worker-link.c',
   'worker-process.c',
   'worker/answer-writer.c',
   'worker/binary.c',

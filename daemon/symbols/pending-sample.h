@@ -6,8 +6,9 @@
 
 struct pending_sample {
     struct pending_sample *prev, *next;
-    size_t size_bytes;      /* with its stack */
-    symbolizer_fn function; /* NULL once cancelled */
+    struct pending_sample *link_prev, *link_next; /* among those of its worker */
+    size_t size_bytes;                            /* with its stack */
+    symbolizer_fn function;                       /* NULL once cancelled */
     void *context;
     const void *note;
     size_t *waiting_bytes; /* the submitter's, or NULL */

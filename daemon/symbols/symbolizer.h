@@ -1,10 +1,10 @@
-/* Turns samples into named stacks, through a worker process that holds no privilege.
+/* Turns samples into named stacks, through worker processes that hold no privilege.
  *
  * A sample goes one way. symbolizer.c keeps the queue and calls each stage once:
  *
  *   perf-sample     a perf record becomes a thread sample; other sources make one themselves
  *   pending-sample  it is copied: its stack to the stack buffer, its address space by reference
- *   query-writer    it is sent to the worker, which unwinds and names it (worker/stack-walk.h)
+ *   worker-link     it is sent to a worker, which unwinds and names it (worker/stack-walk.h)
  *   named-stack     the answer becomes a `struct stack` for the callback
  *
  * Every sample gets exactly one callback, in the order of submission. If the worker cannot serve
@@ -19,8 +19,11 @@
 
 struct symbolizer;
 
+#define WORKERS_MAX 8
+
 struct symbolizer_status {
-    pid_t worker_pid; /* 0 between two workers */
+    pid_t worker_pids[WORKERS_MAX]; /* 0 for one that is being replaced */
+    size_t worker_count;
     uint64_t restarts;
     uint64_t dropped_stacks; /* cut short because the worker was down or behind */
 };
@@ -42,10 +45,12 @@ struct symbolizer_limits {
     size_t stacks_bytes; /* for copies that wait for the worker: see stack_buffer_init() */
     size_t spaces_bytes; /* for the mappings of all processes */
     size_t frames; /* named ones that are remembered: a power of two, see FRAME_TABLE_ENTRIES_MAX */
+    size_t workers; /* 1 to WORKERS_MAX */
 };
 
-#define SYMBOLIZER_LIMITS_MIN \
-    ((struct symbolizer_limits){STACK_BUFFER_BYTES_MIN, SPACES_MEMORY_MIN, FRAME_TABLE_ENTRIES_MIN})
+#define SYMBOLIZER_LIMITS_MIN                                              \
+    ((struct symbolizer_limits){STACK_BUFFER_BYTES_MIN, SPACES_MEMORY_MIN, \
+                                FRAME_TABLE_ENTRIES_MIN, 1})
 
 int symbolizer_new(struct symbolizer **ret, struct event_base *base,
                    struct symbolizer_limits limits, struct error *error);

@@ -55,7 +55,7 @@ def describe(run: Figures) -> dict[str, str]:
         "culprit records a second": f"{per_second(run, 'culprit_records'):,.0f}",
         "loop, ms a second": f"{per_second(run, 'loop_ns') / 1e6:.0f}",
         "other threads, ms a second": f"{per_second(run, 'threads_ns') / 1e6:.0f}",
-        "worker, ms a second": f"{per_second(run, 'worker_ns') / 1e6:.0f}",
+        "workers, ms a second": f"{per_second(run, 'worker_ns') / 1e6:.0f}",
         "longest turn, ms": f"{run['longest_turn_ns'] / 1e6:.0f}",
         "latest tick, ms": f"{run['latest_tick_ns'] / 1e6:.1f}",
         "peak memory, MiB": f"{run['peak_bytes'] / MIB:.0f}",

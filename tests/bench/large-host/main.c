@@ -63,11 +63,19 @@ static uint64_t status_bytes(pid_t pid, const char *key) {
     return strtoull(line + strlen(key), NULL, 10) << 10;
 }
 
-/* The rings are mapped twice here. The simulation's own tables, some 120 KiB a CPU, count too. */
-static uint64_t memory_bytes(void) {
-    return status_bytes(getpid(), "RssAnon:") + status_bytes(getpid(), "RssFile:") +
-           status_bytes(timeline_worker_pid(), "RssAnon:") +
-           status_bytes(timeline_worker_pid(), "RssShmem:") + host_counts().ring_bytes;
+/* The rings are mapped twice here. The simulation's own tables, some 120 KiB a CPU, count too. The
+ * workers share one buffer of stacks, and each has read nearly all of its pages. */
+static uint64_t memory_bytes(const struct symbolizer_status *symbolizer) {
+    uint64_t bytes = status_bytes(getpid(), "RssAnon:") + status_bytes(getpid(), "RssFile:") +
+                     host_counts().ring_bytes;
+    uint64_t stacks_bytes = 0;
+
+    for (size_t i = 0; i < symbolizer->worker_count; i++) {
+        const uint64_t shared_bytes = status_bytes(symbolizer->worker_pids[i], "RssShmem:");
+        bytes += status_bytes(symbolizer->worker_pids[i], "RssAnon:");
+        stacks_bytes = MAX(stacks_bytes, shared_bytes);
+    }
+    return bytes + stacks_bytes;
 }
 
 static bool is_forgotten(const struct profiles *profiles, uint64_t serial) {
@@ -164,7 +172,7 @@ static void on_tick(void *context) {
 
     const struct collector_status status = collector_status(run.collector);
     run.latest_tick_ns = MAX(run.latest_tick_ns, status.tick_delay_ns);
-    run.peak_bytes = MAX(run.peak_bytes, memory_bytes());
+    run.peak_bytes = MAX(run.peak_bytes, memory_bytes(&status.symbolizer));
     run.rate_divisor = MAX(run.rate_divisor, status.rate_divisor);
     if (run.start_tick == 0 &&
         run.ticks >= (status.rate_divisor == 1 ? WARM_UP_SECONDS_MIN : WARM_UP_SECONDS_MAX)) {

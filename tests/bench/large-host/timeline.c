@@ -16,6 +16,7 @@
 #include "common/clock.h"
 #include "daemon/host/detached-thread.h"
 #include "daemon/host/job-thread.h"
+#include "daemon/symbols/symbolizer.h"
 #include "daemon/symbols/worker-process.h"
 #include "tests/bench/large-host/host.h"
 #include "tests/bench/large-host/replace.h"
@@ -32,7 +33,7 @@ int real_poll(struct pollfd *fds, nfds_t count, int timeout_ms) __asm__("__real_
 static struct shared {
     _Atomic uint64_t now_ns; /* CLOCK_MONOTONIC, as of the last pause */
     uint64_t wall_offset_ns;
-    atomic_bool worker_is_idle;
+    atomic_size_t idle_workers;
 } * shared;
 
 static _Thread_local uint64_t resumed_cpu_ns; /* 0 but on the loop's thread while time runs */
@@ -40,9 +41,12 @@ static uint64_t turn_start_ns;
 static uint64_t timer_due_ns;
 static struct timeline_costs costs;
 
-static const struct worker_process *worker;
-static uint64_t worker_cpu_ns;
-static uint64_t worker_done_ns;
+static struct worker {
+    const struct worker_process *process;
+    uint64_t cpu_ns;
+    uint64_t done_ns;
+} workers[WORKERS_MAX];
+static size_t worker_count;
 
 static uint64_t real_ns(clockid_t clock) {
     struct timespec now = {0};
@@ -88,12 +92,13 @@ void timeline_resume(void) {
     resumed_cpu_ns = real_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void timeline_stall_worker(uint64_t ns) {
-    worker_done_ns = MAX(worker_done_ns, timeline_now_ns()) + ns;
+static void occupy(struct worker *worker, uint64_t ns) {
+    if (ns > 0)
+        worker->done_ns = MAX(worker->done_ns, timeline_now_ns()) + ns;
 }
 
-pid_t timeline_worker_pid(void) {
-    return worker->pid;
+void timeline_stall_worker(uint64_t ns) {
+    occupy(workers, ns);
 }
 
 struct timeline_costs timeline_take_costs(void) {
@@ -135,8 +140,9 @@ int epoll_ctl(int epfd, int op, int fd, struct epoll_event *event) {
 static bool others_are_working(void) {
     int unread = 0;
 
-    ioctl(worker->queries_fd, SIOCOUTQ, &unread);
-    return detached_thread_count() > 0 || unread > 0 || !shared->worker_is_idle;
+    for (size_t i = 0; i < worker_count && unread == 0; i++)
+        ioctl(workers[i].process->queries_fd, SIOCOUTQ, &unread);
+    return detached_thread_count() > 0 || unread > 0 || shared->idle_workers < worker_count;
 }
 
 /* Time stands still until the others have done what they can. */
@@ -151,20 +157,34 @@ static int take_real_events(int epfd, struct epoll_event *events, int capacity) 
         count = epoll_pwait(epfd, events, capacity, 0, NULL);
     }
 
-    const uint64_t cpu_ns = MAX(worker_process_cpu_ns(worker), worker_cpu_ns);
-    if (cpu_ns > worker_cpu_ns)
-        timeline_stall_worker(cpu_ns - worker_cpu_ns);
-    costs.worker_ns += cpu_ns - worker_cpu_ns;
-    worker_cpu_ns = cpu_ns;
+    for (struct worker *worker = workers; worker < workers + worker_count; worker++) {
+        const uint64_t cpu_ns = MAX(worker_process_cpu_ns(worker->process), worker->cpu_ns);
+        occupy(worker, cpu_ns - worker->cpu_ns);
+        costs.worker_ns += cpu_ns - worker->cpu_ns;
+        worker->cpu_ns = cpu_ns;
+    }
     return MAX(count, 0);
 }
 
-static int hold_back_worker(struct epoll_event *events, int count) {
+/* 0 for a descriptor that is no worker's. */
+static uint64_t answers_due_ns(int fd) {
+    for (size_t i = 0; i < worker_count; i++)
+        if (workers[i].process->queries_fd == fd)
+            return workers[i].done_ns;
+    return 0;
+}
+
+/* Returns how many are left, and lowers *due_ns to when the first of the others is due. */
+static int hold_back_workers(struct epoll_event *events, int count, uint64_t *due_ns) {
     int kept = 0;
 
-    for (int i = 0; i < count; i++)
-        if (events[i].data.fd != worker->queries_fd || shared->now_ns >= worker_done_ns)
+    for (int i = 0; i < count; i++) {
+        const uint64_t done_ns = answers_due_ns(events[i].data.fd);
+        if (shared->now_ns >= done_ns)
             events[kept++] = events[i];
+        else
+            *due_ns = MIN(*due_ns, done_ns);
+    }
     return kept;
 }
 
@@ -175,8 +195,8 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
         costs.longest_turn_ns = MAX(costs.longest_turn_ns, shared->now_ns - turn_start_ns);
 
     int count = take_real_events(epfd, events, maxevents);
-    const int ready = hold_back_worker(events, count);
-    const uint64_t due_ns = MIN(timer_due_ns, ready < count ? worker_done_ns : UINT64_MAX);
+    uint64_t due_ns = timer_due_ns;
+    const int ready = hold_back_workers(events, count, &due_ns);
     for (;; shared->now_ns = MIN(shared->now_ns + IDLE_STEP_NS, due_ns)) {
         count = ready + host_run(events + ready, maxevents - ready);
         if (count > 0 || timeout == 0 || shared->now_ns >= due_ns)
@@ -187,21 +207,22 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
     return count;
 }
 
-/* In the worker. */
+/* In a worker. */
 int fake_poll(struct pollfd *fds, nfds_t count, int timeout_ms) {
     if (fds->fd != WORKER_FD_QUERIES)
         return real_poll(fds, count, timeout_ms);
 
-    shared->worker_is_idle = true;
+    shared->idle_workers++;
     const int r = real_poll(fds, count, timeout_ms);
-    shared->worker_is_idle = false;
+    shared->idle_workers--;
     return r;
 }
 
 int fake_worker_process_start(struct worker_process *process, int stack_buffer_fd) {
-    if (worker)
-        errx(EXIT_FAILURE, "the worker has ended");
-    worker = process;
+    for (size_t i = 0; i < worker_count; i++)
+        if (workers[i].process == process)
+            errx(EXIT_FAILURE, "a worker has ended");
+    workers[worker_count++].process = process;
     return real_worker_process_start(process, stack_buffer_fd);
 }
 

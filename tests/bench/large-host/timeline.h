@@ -1,12 +1,11 @@
-/* The simulated clock, which the daemon, libevent and the worker all read.
+/* The simulated clock, which the daemon, libevent and the workers all read.
  *
- * The loop and the worker each have a CPU to themselves: a turn of the loop takes as long as its
- * CPU time, the worker's answers are held back for as long as its own, and idle time is skipped.
+ * The loop and the workers each have a CPU to themselves: a turn of the loop takes as long as its
+ * CPU time, a worker's answers are held back for as long as its own, and idle time is skipped.
  * Other threads take no time. So other load on the machine changes the figures little. */
 #pragma once
 
 #include <stdint.h>
-#include <sys/types.h>
 
 /* All are CPU times. */
 struct timeline_costs {
@@ -26,10 +25,8 @@ uint64_t timeline_now_ns(void);
 void timeline_pause(void);
 void timeline_resume(void);
 
-/* The worker answers nothing for this long, as when it reads a large file. */
+/* One worker answers nothing for this long, as when it reads a large file. */
 void timeline_stall_worker(uint64_t ns);
-
-pid_t timeline_worker_pid(void);
 
 /* Since the last call. */
 struct timeline_costs timeline_take_costs(void);

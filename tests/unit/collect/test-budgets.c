@@ -12,7 +12,7 @@ static size_t sum_of(struct budgets budgets) {
 }
 
 static void a_small_host_has_the_least_whatever_its_memory(void **state) {
-    const struct budgets least = {MIB(64), MIB(32), {MIB(32), MIB(16), 4096}};
+    const struct budgets least = {MIB(64), MIB(32), {MIB(32), MIB(16), 4096, 1}};
     const struct budgets budgets[] = {budgets_for(2, UINT64_MAX), budgets_for(16, UINT64_MAX),
                                       budgets_for(0, 0), budgets_for(256, MIB(128))};
 
@@ -23,6 +23,7 @@ static void a_small_host_has_the_least_whatever_its_memory(void **state) {
 static void budgets_follow_the_cpus_within_a_third_of_the_limit(void **state) {
     assert_int_equal(budgets_for(256, MIB(3072)).history_bytes, MIB(256));
     assert_int_equal(budgets_for(256, MIB(3072)).profiles_bytes, MIB(384));
+    assert_int_equal(budgets_for(256, MIB(3072)).symbolizer.workers, 4);
     assert_in_range(sum_of(budgets_for(256, MIB(1536))), MIB(500), MIB(512));
     assert_int_equal(budgets_for(4096, UINT64_MAX).symbolizer.stacks_bytes, STACK_BUFFER_BYTES_MAX);
 }

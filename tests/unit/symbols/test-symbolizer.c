@@ -58,8 +58,9 @@ static void on_call(void *context, const void *note, const struct stack *stack) 
     snprintf(outcome->object, STACK_NAME_MAX, "%s", stack->frames->object);
 }
 
-/* Submits samples in on_call() and a mark, to a worker in this role. More than one have stacks. */
-static void run(const char *role, unsigned count, struct outcome *outcome) {
+/* Submits samples in on_call() and a mark, to workers in this role. More than one have stacks.
+ * With several workers, all but the first are of made-up threads, so that each gets some. */
+static void run(const char *role, unsigned count, size_t workers, struct outcome *outcome) {
     static const uint8_t stack[QUERY_STACK_MAX];
     const struct arch *arch = arch_native();
     uint64_t registers[64] = {0};
@@ -85,9 +86,11 @@ static void run(const char *role, unsigned count, struct outcome *outcome) {
         sample.stack_size = sizeof(stack);
     }
     setenv(ROLE, role, true);
-    assert_int_equal(symbolizer_new(&symbolizer, base, SYMBOLIZER_LIMITS_MIN, &error), 0);
+    struct symbolizer_limits limits = SYMBOLIZER_LIMITS_MIN;
+    limits.workers = workers;
+    assert_int_equal(symbolizer_new(&symbolizer, base, limits, &error), 0);
     struct process_table processes = {.registry = symbolizer_registry(symbolizer)};
-    for (; number < count; number++)
+    for (; number<count; number++, sample.tid += workers> 1)
         assert_int_equal(symbolizer_submit(symbolizer, &processes, &sample, &callback), 0);
     assert_int_equal(symbolizer_mark(symbolizer, &callback), 0);
     process_table_clear(&processes);
@@ -101,7 +104,7 @@ static void run(const char *role, unsigned count, struct outcome *outcome) {
 static void test_a_lone_address_is_named(void **state) {
     struct outcome outcome = {0};
 
-    run("real", 1, &outcome);
+    run("real", 1, 1, &outcome);
     assert_string_equal(outcome.function, "on_call");
     assert_int_equal(outcome.status.restarts, 0);
 }
@@ -109,8 +112,22 @@ static void test_a_lone_address_is_named(void **state) {
 static void test_a_flood_loses_stacks_but_no_sample(void **state) {
     struct outcome outcome = {0};
 
-    run("real", 30000, &outcome);
+    run("real", 30000, 1, &outcome);
     assert_string_equal(outcome.function, "on_call");
+    assert_in_range(outcome.status.dropped_stacks, 29000, 30000);
+    assert_int_equal(outcome.status.restarts, 0);
+}
+
+/* on_call() checks the order. */
+static void test_several_workers_keep_the_order(void **state) {
+    struct outcome outcome = {0};
+
+    run("real", 300, 3, &outcome);
+    assert_string_equal(outcome.function, "on_call");
+    assert_int_equal(outcome.status.dropped_stacks + outcome.status.restarts, 0);
+
+    outcome = (struct outcome){0};
+    run("real", 30000, 3, &outcome);
     assert_in_range(outcome.status.dropped_stacks, 29000, 30000);
     assert_int_equal(outcome.status.restarts, 0);
 }
@@ -118,7 +135,7 @@ static void test_a_flood_loses_stacks_but_no_sample(void **state) {
 static void test_a_file_that_ends_two_workers_is_kept_from_the_third(void **state) {
     struct outcome outcome = {0};
 
-    run("fragile", 1, &outcome);
+    run("fragile", 1, 1, &outcome);
     assert_int_equal(outcome.status.restarts, 2);
     assert_int_equal(outcome.status.dropped_stacks, 0);
 }
@@ -126,7 +143,7 @@ static void test_a_file_that_ends_two_workers_is_kept_from_the_third(void **stat
 static void test_without_a_sane_worker_a_sample_keeps_its_object(void **state) {
     struct outcome outcome = {0};
 
-    run("babbling", 1, &outcome);
+    run("babbling", 1, 1, &outcome);
     assert_string_equal(outcome.function, "");
     assert_non_null(strstr(outcome.object, "symbolizer"));
     assert_int_equal(outcome.status.dropped_stacks, 1);
@@ -136,6 +153,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_lone_address_is_named),
         cmocka_unit_test(test_a_flood_loses_stacks_but_no_sample),
+        cmocka_unit_test(test_several_workers_keep_the_order),
         cmocka_unit_test(test_a_file_that_ends_two_workers_is_kept_from_the_third),
         cmocka_unit_test(test_without_a_sane_worker_a_sample_keeps_its_object),
     };
