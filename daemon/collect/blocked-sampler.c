@@ -13,9 +13,10 @@
 #define QUICK_ROUND_NS (60 * NS_PER_MS)
 #define SLOW_ROUND_NS (250 * NS_PER_MS)
 #define QUICK_FOR_NS (2 * NS_PER_SECOND)
+/* After a copy that hung, nothing is known of the time between. */
+#define ELAPSED_MAX_NS (2 * SLOW_ROUND_NS)
 #define PICKS_MAX 8
 #define PARKED_PICKS_MAX 4
-#define WORKING_PICKS_SLOW 1
 #define PEER_WAITS_MAX 64
 
 /* A short wait ends before it is copied. The thread's next one may stand for it, if it comes soon.
@@ -23,7 +24,10 @@
 #define RETRY_NS (300 * NS_PER_US)
 
 #define IDLE_KEEP_SECONDS 120
-#define CONTENDING_KEEP_SECONDS 30
+#define CONTENDING_KEEP_SECONDS 10
+/* Parked threads get quick rounds, and more picks, while this share of them shows a lock. */
+#define CONVOY_SHARE 0.2
+#define SHARE_WEIGHT 0.125
 #define MARK_KEEP_MINUTES 10
 
 /* What the stack of a parked thread showed. Times are on CLOCK_MONOTONIC. */
@@ -49,12 +53,15 @@ struct peer_wait {
 struct blocked_sampler {
     /* The thread's own. */
     struct stack_probe *probe;
+    uint64_t parked_sampled_ns;
     uint64_t marks_aged_ns;
     unsigned seed;
 
     /* Apart from the rest, because a verdict may come while the samples are lent. */
     _Atomic uint64_t quick_until_ns;
     pthread_mutex_t verdicts_mutex;
+    double lock_share; /* of the latest verdicts */
+    uint64_t convoy_until_ns;
     struct verdict *verdicts; /* TASK_NOTES of them, most never touched */
 
     pthread_mutex_t mutex; /* for the rest; never held across a copy */
@@ -160,10 +167,14 @@ static void sample_pick(struct blocked_sampler *sampler, struct watched_thread p
         blocked_sampler_judge(sampler, (struct watched_thread){pick.index, missed}, PARKED_IDLE);
 }
 
+static size_t count_picked(const struct picks *picks) {
+    return MIN(picks->offered, picks->places);
+}
+
 /* Together they stand for `weight_ns`. */
 static void sample_picks(struct blocked_sampler *sampler, const struct picks *picks,
                          uint64_t weight_ns, uint64_t deadline_ns) {
-    const size_t picked = MIN(picks->offered, picks->places);
+    const size_t picked = count_picked(picks);
 
     for (size_t i = 0; i < picked; i++)
         sample_pick(sampler, picks->threads[i], weight_ns / picked, deadline_ns);
@@ -176,46 +187,69 @@ static void offer(struct picks *picks, struct watched_thread thread, unsigned *s
         picks->threads[place] = thread;
 }
 
-/* A parked thread's sample is all that measures its wait. One stray lock wait among many idle
- * threads must not stand for them all, so only those that were lately seen in one stand for each
- * other. Those that were idle when last seen, and have worked since, are most likely idle again. */
-static void sample_watch_list(struct blocked_sampler *sampler, uint64_t now_ns,
-                              uint64_t elapsed_ns) {
+static void sample_waiting(struct blocked_sampler *sampler, uint64_t elapsed_ns) {
     const volatile struct watch_list *list = stack_probe_watch_list(sampler->probe);
-    const uint64_t seconds = now_ns / NS_PER_SECOND;
     struct picks waiting = {.places = PICKS_MAX};
-    struct picks contending = {.places = PARKED_PICKS_MAX};
-    struct picks unknown = {.places = PARKED_PICKS_MAX};
-    struct picks working = {.places = now_ns < sampler->quick_until_ns ? PARKED_PICKS_MAX
-                                                                       : WORKING_PICKS_SLOW};
 
-    pthread_mutex_lock(&sampler->verdicts_mutex);
     for (uint32_t index = 0; (index = watch_list_next(list, index)) < TASK_NOTES; index++) {
         const struct watched_thread thread = {index, list->entries[index]};
-        const struct verdict *verdict = &sampler->verdicts[index];
-
-        if (WATCH_SLEEP(thread.entry) == SLEEP_IDLE)
-            continue;
-        if (WATCH_SLEEP(thread.entry) != WATCH_PARKED) {
+        if (WATCH_SLEEP(thread.entry) != SLEEP_IDLE && WATCH_SLEEP(thread.entry) != WATCH_PARKED)
             offer(&waiting, thread, &sampler->seed);
+    }
+    sample_picks(sampler, &waiting, elapsed_ns * waiting.offered,
+                 clock_now_ns(CLOCK_MONOTONIC) + RETRY_NS);
+}
+
+struct parked_picks {
+    struct picks contending; /* lately seen in a lock wait */
+    struct picks working;    /* idle when last seen, so most likely idle again */
+    struct picks unknown;
+};
+
+static void pick_parked(struct blocked_sampler *sampler, uint64_t seconds,
+                        struct parked_picks *picks) {
+    const volatile struct watch_list *list = stack_probe_watch_list(sampler->probe);
+
+    for (uint32_t index = 0; (index = watch_list_next(list, index)) < TASK_NOTES; index++) {
+        const struct watched_thread thread = {index, list->entries[index]};
+        if (WATCH_SLEEP(thread.entry) != WATCH_PARKED)
             continue;
-        }
+
+        const struct verdict *verdict = &sampler->verdicts[index];
         const bool was_idle = WATCH_PID(thread.entry) == WATCH_PID(verdict->idle_entry) &&
                               seconds <= verdict->idle_until_seconds;
         if (was_idle && (thread.entry == verdict->idle_entry || verdict->is_of_runtime))
             continue;
-        offer(seconds < verdict->contending_until_seconds ? &contending
-              : was_idle                                  ? &working
-                                                          : &unknown,
-              thread, &sampler->seed);
+        if (seconds < verdict->contending_until_seconds)
+            offer(&picks->contending, thread, &sampler->seed);
+        else
+            offer(was_idle ? &picks->working : &picks->unknown, thread, &sampler->seed);
     }
-    pthread_mutex_unlock(&sampler->verdicts_mutex);
+}
 
-    sample_picks(sampler, &waiting, elapsed_ns * waiting.offered,
-                 clock_now_ns(CLOCK_MONOTONIC) + RETRY_NS);
-    sample_picks(sampler, &contending, elapsed_ns * contending.offered, 0);
-    sample_picks(sampler, &unknown, elapsed_ns * MIN(unknown.offered, unknown.places), 0);
-    sample_picks(sampler, &working, elapsed_ns * MIN(working.offered, working.places), 0);
+/* A parked thread's sample is all that measures its wait. One stray lock wait among many idle
+ * threads must not stand for them all, so only those that were lately seen in one stand for each
+ * other. */
+static void sample_parked(struct blocked_sampler *sampler, uint64_t now_ns) {
+    const uint64_t elapsed_ns = MIN(now_ns - sampler->parked_sampled_ns, ELAPSED_MAX_NS);
+
+    pthread_mutex_lock(&sampler->verdicts_mutex);
+    const bool in_convoy = now_ns < sampler->convoy_until_ns;
+    const bool is_due =
+        in_convoy || now_ns >= sampler->quick_until_ns || elapsed_ns >= SLOW_ROUND_NS;
+    const size_t places = in_convoy ? PARKED_PICKS_MAX : 1;
+    struct parked_picks picks = {
+        .contending.places = places, .working.places = places, .unknown.places = PARKED_PICKS_MAX};
+    if (is_due)
+        pick_parked(sampler, now_ns / NS_PER_SECOND, &picks);
+    pthread_mutex_unlock(&sampler->verdicts_mutex);
+    if (!is_due)
+        return;
+
+    sampler->parked_sampled_ns = now_ns;
+    sample_picks(sampler, &picks.contending, elapsed_ns * picks.contending.offered, 0);
+    sample_picks(sampler, &picks.working, elapsed_ns * count_picked(&picks.working), 0);
+    sample_picks(sampler, &picks.unknown, elapsed_ns * count_picked(&picks.unknown), 0);
 }
 
 static void age_parking_marks(struct blocked_sampler *sampler, uint64_t now_ns) {
@@ -261,7 +295,7 @@ static bool wait_for_work(struct blocked_sampler *sampler, uint64_t until_ns) {
 static void *run(void *context) {
     struct blocked_sampler *sampler = context;
     uint64_t last_ns = clock_now_ns(CLOCK_MONOTONIC);
-    uint64_t due_ns = last_ns;
+    uint64_t due_ns = sampler->parked_sampled_ns = last_ns;
 
     pthread_setname_np(pthread_self(), "blocked");
     while (wait_for_work(sampler, due_ns)) {
@@ -269,8 +303,8 @@ static void *run(void *context) {
         const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
         if (now_ns < due_ns)
             continue;
-        /* After a copy that hung, nothing is known of the time between. */
-        sample_watch_list(sampler, now_ns, MIN(now_ns - last_ns, 2 * SLOW_ROUND_NS));
+        sample_waiting(sampler, MIN(now_ns - last_ns, ELAPSED_MAX_NS));
+        sample_parked(sampler, now_ns);
         age_parking_marks(sampler, now_ns);
         last_ns = now_ns;
 
@@ -338,18 +372,23 @@ void blocked_sampler_mark_parking(struct blocked_sampler *sampler, uint32_t pid)
 
 void blocked_sampler_judge(struct blocked_sampler *sampler, struct watched_thread thread,
                            enum parking parking) {
-    const uint32_t seconds = (uint32_t)(clock_now_ns(CLOCK_MONOTONIC) / NS_PER_SECOND);
+    const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+    const uint32_t seconds = (uint32_t)(now_ns / NS_PER_SECOND);
     struct verdict *verdict = &sampler->verdicts[thread.index];
 
     pthread_mutex_lock(&sampler->verdicts_mutex);
     if (parking == PARKED_ON_LOCK) {
         verdict->contending_until_seconds = seconds + CONTENDING_KEEP_SECONDS;
-        blocked_sampler_hurry(sampler);
     } else {
         verdict->idle_entry = thread.entry;
         verdict->idle_until_seconds = seconds + IDLE_KEEP_SECONDS;
     }
     verdict->is_of_runtime = parking == PARKED_IN_RUNTIME;
+    sampler->lock_share += SHARE_WEIGHT * ((parking == PARKED_ON_LOCK) - sampler->lock_share);
+    if (parking == PARKED_ON_LOCK && sampler->lock_share > CONVOY_SHARE) {
+        sampler->convoy_until_ns = now_ns + QUICK_FOR_NS;
+        blocked_sampler_hurry(sampler);
+    }
     pthread_mutex_unlock(&sampler->verdicts_mutex);
 }
 
