@@ -35,5 +35,6 @@ daemon_sources += files(
   'sample-rate.c',
   'sampler.c',
   'sideband-event.c',
+  'task-watch.c',
   'thread-cgroups.c',
 )

@@ -11,6 +11,7 @@
 #include "daemon/collect/runtime-probe.h"
 #include "daemon/collect/sample-rate.h"
 #include "daemon/collect/sideband-event.h"
+#include "daemon/collect/task-watch.h"
 #include "daemon/collect/thread-cgroups.h"
 #include "daemon/host/process.h"
 #include "daemon/perf/event.h"
@@ -20,6 +21,10 @@
 
 /* A busy CPU takes this long at least to fill its ring, unless the ring is at its largest. */
 #define RING_SPAN_MS 600
+/* Half of a long ring holds all samples between two ticks. Many CPUs share each wake-up, and need
+ * not lock as much memory to save it. */
+#define LONG_RING_SPAN_MS 2400
+#define LONG_RINGS_BYTES_MAX ((size_t)16 << 20)
 #define RING_BYTES_MIN ((size_t)256 << 10)
 #define RING_BYTES_MAX ((size_t)4 << 20)
 #define SAMPLE_BYTES (SYMBOLIZER_STACK_BYTES + 512)
@@ -46,6 +51,7 @@ struct sampler {
     struct record_layout layout;
     struct process_table processes;
     struct runtime_probe *runtimes; /* NULL without BPF */
+    struct task_watch *tasks;       /* NULL unless the rings are long */
     struct event *resume;
     struct event *restart;
     struct merge_input *inputs;
@@ -219,12 +225,26 @@ static void on_wakeup(evutil_socket_t fd, short what, void *context) {
     drain(context);
 }
 
-static size_t ring_bytes_for(uint64_t hz) {
+static size_t ring_bytes_for(uint64_t hz, uint64_t span_ms) {
     size_t bytes = RING_BYTES_MIN;
 
-    while (bytes < RING_BYTES_MAX && bytes < hz * SAMPLE_BYTES * RING_SPAN_MS / 1000)
+    while (bytes < hz * SAMPLE_BYTES * span_ms / 1000)
         bytes *= 2;
     return bytes;
+}
+
+/* A cgroup that is looked up in /proc needs its thread alive, so then all samples are read early.
+ */
+static void choose_rings(struct sampler *sampler) {
+    const size_t long_bytes = ring_bytes_for(sampler->hz, LONG_RING_SPAN_MS);
+    const size_t all_bytes = long_bytes * sampler->env->cpu_count;
+
+    if (sampler->kernel_names_cgroup && long_bytes <= RING_BYTES_MAX &&
+        all_bytes <= LONG_RINGS_BYTES_MAX && process_may_lock(2 * all_bytes))
+        sampler->tasks = task_watch_new(sampler->env, on_wakeup, sampler);
+    sampler->ring_bytes = sampler->tasks
+                              ? long_bytes
+                              : MIN(ring_bytes_for(sampler->hz, RING_SPAN_MS), RING_BYTES_MAX);
 }
 
 static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) {
@@ -255,7 +275,7 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     /* Early, which leaves room for a stall and finds a short-lived process still alive. */
     const size_t ring_bytes = sampler->ring_bytes;
     attr.watermark = 1;
-    attr.wakeup_watermark = (uint32_t)(ring_bytes / 4);
+    attr.wakeup_watermark = (uint32_t)(ring_bytes / (sampler->tasks ? 2 : 4));
     sampler->attr = attr;
     sampler->layout = record_layout_of(&attr);
     const int r =
@@ -274,10 +294,12 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     sampler->sidebands[cpu] = sideband;
     sideband.open = false;
     runtime_probe_open_cpu(sampler->runtimes, cpu, sampler->rings[cpu].fd, &attr);
+    task_watch_open_cpu(sampler->tasks, cpu);
     return 0;
 }
 
 static void close_cpu(struct sampler *sampler, unsigned cpu) {
+    task_watch_close_cpu(sampler->tasks, cpu);
     runtime_probe_close_cpu(sampler->runtimes, cpu);
     if (sampler->rings[cpu].ring)
         sideband_event_close(&sampler->sidebands[cpu]);
@@ -331,9 +353,9 @@ int sampler_new(struct sampler **ret, struct environment *env, uint64_t hz, bool
     sampler->env = env;
     sampler->hz = hz;
     sample_rate_init(&sampler->rate, hz, cpu_set_count(&env->online));
-    sampler->ring_bytes = ring_bytes_for(hz);
     sampler->processes.registry = symbolizer_registry(env->symbolizer);
     sampler->kernel_names_cgroup = env->hierarchy.id == hierarchy_id_of("perf_event");
+    choose_rings(sampler);
     sampler->inputs = calloc(env->cpu_count, sizeof(*sampler->inputs));
     sampler->sidebands = calloc(env->cpu_count, sizeof(*sampler->sidebands));
     sampler->resume = evtimer_new(env->base, on_wakeup, sampler);
@@ -356,6 +378,8 @@ int sampler_new(struct sampler **ret, struct environment *env, uint64_t hz, bool
         r = open_all(sampler, "cpu-clock", error);
     if (r == -EINVAL && sampler->kernel_names_cgroup) { /* before Linux 5.7 */
         sampler->kernel_names_cgroup = false;
+        task_watch_free(MOVE(sampler->tasks));
+        choose_rings(sampler);
         r = open_all(sampler, "cpu-clock", error);
     }
     if (r < 0)
@@ -370,6 +394,7 @@ void sampler_free(struct sampler *sampler) {
     if (!sampler)
         return;
     close_all(sampler);
+    task_watch_free(sampler->tasks);
     runtime_probe_free(sampler->runtimes);
     process_table_clear(&sampler->processes);
     if (sampler->resume)

@@ -252,10 +252,11 @@ static bool is_start_of_context(const struct stack_walk *walk, const struct loca
 
 /* Adds the current frame, or what a runtime puts in its place. */
 static enum runtime_step name_frame(struct stack_walk *walk, const struct location **ret_location) {
-    const struct location *location = stack_walk_location(walk);
+    const bool is_generated = walk->mapping->kind == MAPPING_ANONYMOUS;
+    const struct location *location = is_generated ? NULL : stack_walk_location(walk);
     enum runtime_step step = RUNTIME_PASS;
 
-    if (walk->mapping->kind == MAPPING_ANONYMOUS)
+    if (is_generated)
         attach_code_generators(walk);
     else if (location && location->in_runtime)
         attach_runtime(walk, walk->mapping);
