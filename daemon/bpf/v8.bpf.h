@@ -15,9 +15,11 @@
 
 /* Closures that a walk remembers, since a deep stack has the same few again and again. */
 #define V8_CLOSURES 8
+/* A read costs the same for this much of the stack as for one frame. It divides a page. */
+#define V8_PIECE_WORDS 64
 
 /* With the rest of a walk, the most that a BPF program's per-CPU value may hold. */
-#define V8_RECORD_BYTES_MAX (32768 - 512)
+#define V8_RECORD_BYTES_MAX (32768 - 1024)
 #define V8_END_BYTES (sizeof(struct v8_footer) + sizeof(struct deep_stack_trailer))
 #define V8_DEEP_STACK_BYTES_MAX \
     (V8_RECORD_BYTES_MAX - V8_END_BYTES - V8_FRAMES_MAX * sizeof(struct v8_frame))
@@ -35,6 +37,8 @@ struct v8_walk {
         __u64 address; /* or 0 */
         struct v8_identity function;
     } closures[V8_CLOSURES];
+    __u64 piece_address; /* or 0 */
+    __u64 piece[V8_PIECE_WORDS];
     __u8 bytes[V8_RECORD_BYTES_MAX];
 };
 
@@ -55,7 +59,7 @@ static __always_inline void v8_begin(struct v8_walk *walk, const struct v8_proce
     walk->deep_stack = (struct deep_stack_trailer){0};
     walk->fp = fp - sp < V8_FRAME_BYTES_MAX && fp % sizeof(fp) == 0 ? fp : sp;
     walk->size = walk->frame_count = walk->links = walk->searched = 0;
-    walk->reader.shared_map = walk->reader.script = 0;
+    walk->reader.shared_map = walk->reader.script = walk->piece_address = 0;
     for (int i = 0; i < V8_CLOSURES; i++)
         walk->closures[i].address = 0;
 }
@@ -70,6 +74,24 @@ static __always_inline void *v8_append(struct v8_walk *walk, __u32 size) {
         return NULL;
     walk->size += size;
     return walk->bytes + offset;
+}
+
+static __always_inline bool v8_read_frame(struct v8_walk *walk, const void *memory,
+                                          struct v8_frame_words *ret) {
+    const __u64 address = walk->fp - __builtin_offsetof(struct v8_frame_words, caller_fp);
+    __u64 offset = address % sizeof(walk->piece) / sizeof(__u64) * sizeof(__u64);
+
+    /* The verifier has to see this very register checked. */
+    __asm__ volatile("" : "+r"(offset));
+    if (offset > sizeof(walk->piece) - sizeof(*ret))
+        return v8_read(memory, address, ret, sizeof(*ret));
+    if (address - offset != walk->piece_address || walk->piece_address == 0) {
+        walk->piece_address = address - offset;
+        if (!v8_read(memory, walk->piece_address, walk->piece, sizeof(walk->piece)))
+            return false;
+    }
+    *ret = *(const struct v8_frame_words *)((const __u8 *)walk->piece + offset);
+    return true;
 }
 
 /* NULL if it is no closure. */
@@ -92,8 +114,7 @@ static __always_inline bool v8_walk_step(struct v8_walk *walk, const void *memor
     struct v8_frame_words words = {0};
     struct v8_frame frame = {.fp = walk->fp};
 
-    if (!v8_read(memory, frame.fp - __builtin_offsetof(struct v8_frame_words, caller_fp), &words,
-                 sizeof(words)))
+    if (!v8_read_frame(walk, memory, &words))
         return false;
     if (words.caller_fp - frame.fp - 1 >= V8_FRAME_BYTES_MAX ||
         words.caller_fp % sizeof(__u64) != 0 ||
