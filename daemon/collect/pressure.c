@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "common/array.h"
 #include "common/clock.h"
 #include "common/kernel-file.h"
 #include "common/text.h"
@@ -24,6 +25,7 @@ struct pressure_account {
 
     /* As last read, and the host's just before. */
     bool has_totals;
+    bool used_disk_or_memory; /* since then, as far as is known */
     uint64_t totals_ns[PRESSURE_READINGS];
     uint64_t host_ns[PRESSURE_READINGS];
 };
@@ -52,8 +54,10 @@ static bool read_host(struct pressure_reader *reader) {
  * milliseconds, which then come with a later reading. */
 static bool is_unchanged(const struct pressure_reader *reader,
                          const struct pressure_account *account, size_t resource) {
-    return account->has_totals && account->urgent_ns != reader->env->store->tick_from_ns &&
-           account->host_ns[LINES * resource] == reader->host_ns[LINES * resource];
+    if (!account->has_totals || account->urgent_ns == reader->env->store->tick_from_ns)
+        return false;
+    return account->host_ns[LINES * resource] == reader->host_ns[LINES * resource] ||
+           (LINES * resource != PRESSURE_CPU && !account->used_disk_or_memory);
 }
 
 static bool read_cgroup(const struct pressure_reader *reader, const struct cgroup *cgroup,
@@ -72,6 +76,7 @@ static bool read_cgroup(const struct pressure_reader *reader, const struct cgrou
     }
     memcpy(account->host_ns, reader->host_ns, sizeof(account->host_ns));
     account->has_totals = true;
+    account->used_disk_or_memory = false;
     return true;
 }
 
@@ -95,6 +100,17 @@ void pressure_reader_deinit(struct pressure_reader *reader) {
         closep(&reader->host_fds[i]);
 }
 
+static bool may_use_disk_or_memory(const struct store *store, const struct cgroup *cgroup) {
+    static const unsigned signs[] = {METRIC_FAULTS, METRIC_DISK_WAIT, METRIC_MEMORY_WAIT,
+                                     METRIC_READ_BYTES, METRIC_WRITE_BYTES};
+
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        if (!cgroup->pending || cgroup->pending->values[signs[i]] > 0 ||
+            store->metrics.metrics[signs[i]].unavailable)
+            return true;
+    return false;
+}
+
 static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup, bool urgent) {
     const uint64_t now_ns = reader->env->store->tick_from_ns;
     struct pressure_account *account =
@@ -102,6 +118,7 @@ static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup,
     if (!account)
         return;
 
+    account->used_disk_or_memory |= may_use_disk_or_memory(reader->env->store, cgroup);
     urgent &=
         account->urgent_ns != now_ns && reader->reads_left < TURNS_PER_TICK + PRESSURE_STALLING_MAX;
     if (urgent) {
