@@ -21,7 +21,7 @@ WARM_UP_SECONDS = 1.5
 # perf rests for a second after each reading, so its readings drift and a short span can miss them.
 PERF_MIN_SECONDS = 5
 MIB = 1 << 20
-MEMORY_TARGET = 32 * MIB
+MEMORY_TARGET = 48 * MIB
 
 
 @dataclass(frozen=True)

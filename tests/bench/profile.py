@@ -1,9 +1,9 @@
 """What whole, named stacks cost at 99 Hz with every CPU busy.
 
 Both watch the same load for the same span, one after the other, and both pay for their report. The
-kernel's copying of stacks is in neither figure. Start-up is a large part of each, so there are
-three ratios: of a daemon that is already running, as it is in use; of both from start to exit; and
-of both without their start-up, for which perf also makes a run of one second.
+kernel's copying of stacks is in neither figure. Start-up is a large part of each, so both are also
+given without it, for which perf makes a run of one second too. The daemon also counts, which perf
+does not: a second one without a sampler shows how much that is.
 """
 
 import os
@@ -57,20 +57,23 @@ def cost_so_far(daemon: Daemon) -> Cost:
     return Cost(sum(map(proc.cpu_seconds, proc.family(daemon.pid))), samples)
 
 
-def watch_with_daemon(load: Cgroup, seconds: float) -> tuple[Cost, Cost]:
-    """Its cost in the span, and from start to exit."""
-    before = children_cpu_seconds()
-    with Daemon("--sample-hz", str(HZ)) as daemon:
-        time.sleep(WARM_UP_SECONDS)
-        start = cost_so_far(daemon)
-        time.sleep(seconds)
-        end = cost_so_far(daemon)
-        stacks = read_stacks(daemon, load, settle=False)
-        status = daemon.status()
+def watch_with_daemon(load: Cgroup, seconds: float) -> tuple[Cost, Cost, Cost]:
+    """Its cost in the span, the counting in that, and its cost from start to exit."""
+    with Daemon("--sample-hz", "0") as unsampled:
+        before = children_cpu_seconds()
+        with Daemon("--sample-hz", str(HZ)) as daemon:
+            time.sleep(WARM_UP_SECONDS)
+            start, counted = cost_so_far(daemon), proc.cpu_seconds(unsampled.pid)
+            time.sleep(seconds)
+            end = cost_so_far(daemon)
+            counting = Cost(proc.cpu_seconds(unsampled.pid) - counted, 0)
+            stacks = read_stacks(daemon, load, settle=False)
+            status = daemon.status()
+        whole_life = Cost(children_cpu_seconds() - before, end.samples)
     # A daemon that is cheap because it unwound nothing must not pass.
     assert stacks.whole_share() > 0.95, f"only {stacks.whole_share():.0%} of the stacks are whole"
     assert status["lost_records"] == status["worker"]["dropped_stacks"] == 0
-    return end.less(start), Cost(children_cpu_seconds() - before, end.samples)
+    return end.less(start), counting, whole_life
 
 
 def watch_with_perf(seconds: float) -> Cost:
@@ -91,7 +94,7 @@ def compare(seconds: float) -> list[Target]:
             python = ["exec", "/usr/bin/python3", "-c", PYTHON_LOAD]
             steps = python if number % 2 else ["split", str(100 * seconds)]
             os.sched_setaffinity(workloads.enter_context(Split(load, *steps)).go().pid, {cpu})
-        running, whole_life = watch_with_daemon(load, seconds / 2)
+        running, counting, whole_life = watch_with_daemon(load, seconds / 2)
         perf = watch_with_perf(seconds / 2)
         perf_running = perf.less(watch_with_perf(1))
 
@@ -99,14 +102,15 @@ def compare(seconds: float) -> list[Target]:
         ["", "CPU s", "samples", "µs a sample"],
         whole_life.row("perfwatchd and worker, from start to exit"),
         running.row("  without start-up"),
+        running.less(counting).row("  and without counting"),
         perf.row("perf record, perf script"),
         perf_running.row("  without start-up"),
     )
     return [
         fraction_of_peer(what, ours.microseconds_each, peers.microseconds_each, 10)
         for what, ours, peers in (
-            ("a running daemon against a run of perf", running, perf),
             ("both from start to exit", whole_life, perf),
             ("both without start-up", running, perf_running),
+            ("stacks alone", running.less(counting), perf_running),
         )
     ]
