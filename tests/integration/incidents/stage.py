@@ -21,7 +21,14 @@ from harness.programs import WORKLOADS
 from harness.waiter import Place
 
 from .disks import Disk, Disks
-from .truth import Truth, check, has_fields, is_disturbance, read_accounts
+from .truth import (
+    Truth,
+    as_far_as_the_kernel_shows,
+    check,
+    has_fields,
+    is_disturbance,
+    read_accounts,
+)
 
 T = TypeVar("T")
 
@@ -211,6 +218,7 @@ class Outcome:
     def findings(self, path: str, span: dict[str, str]) -> list[Any]:
         reply = self.daemon.get("/v1/why", cgroup=path, **span)
         assert reply.status == 200, reply.body
+        print(reply.json()["summary"])
         return list(reply.json()["findings"])
 
     def is_disturbance(self, found: Any) -> bool:
@@ -219,8 +227,10 @@ class Outcome:
     def _check(
         self, truth: Truth, span: dict[str, str], accounts: dict[str, Counter[str]]
     ) -> list[Any]:
+        truth = as_far_as_the_kernel_shows(truth)
         staged = {str(each["kind"]) for each in truth.findings}
         findings = self.findings(truth.cgroup.path, span)
+        print(f"The kernel's accounts, in ms: {dict(accounts.get(truth.cgroup.path, {}))}")
         disturbances = [each for each in findings if is_disturbance(each, accounts, staged)]
         print(*(f"Set aside: {each['summary']}\n" for each in disturbances), end="")
         check(truth, [each for each in findings if each not in disturbances], self.onset)

@@ -1,8 +1,10 @@
 """What a case knows to be true, and the comparison of a reply of /v1/why with that."""
 
+import os
+import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from harness import Cgroup, proc
 from harness.waiter import stalled_seconds
 
 ONSET_ERROR_MAX_SECONDS = 2
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 # The kernel's accounts that show a finding to be true though no case staged it. A slow peer's own
 # waits count too. Pressure counts threads that wait at the same time once, so half is enough.
@@ -45,6 +48,17 @@ class Truth:
 
 def suffers(cgroup: Cgroup, kind: str, **fields: object) -> Truth:
     return Truth(cgroup, [finding(kind, cgroup, **fields)])
+
+
+def as_far_as_the_kernel_shows(truth: Truth) -> Truth:
+    """What the manual says that an older kernel cannot show must be left out, and not guessed."""
+    findings = truth.findings
+    if KERNEL < (5, 15):
+        findings = [each for each in findings if each["kind"] != "lock"]
+    if KERNEL < (5, 12):
+        unseen = {"culprit": None, "device": None}
+        findings = [each | unseen if each["kind"] == "disk" else each for each in findings]
+    return replace(truth, findings=findings)
 
 
 def read_accounts(cgroup: Cgroup) -> Counter[str]:
