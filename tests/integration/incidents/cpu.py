@@ -7,9 +7,10 @@ from harness import Cgroup
 from harness.cgroup import cpu_limit
 
 from .stage import PYTHON, C, Scene
-from .truth import Truth, finding, named, suffers
+from .truth import KERNEL, Truth, finding, named, suffers
 
-HOGS = 3
+# Before Linux 6.6 a task that wakes goes first, for as long as it uses less than its share.
+HOGS = 3 if KERNEL >= (6, 6) else 12
 
 
 def neighbour_of_c_and_python(scene: Scene) -> list[Truth]:

@@ -45,9 +45,9 @@ def _postgres_program(name: str) -> Path:
     return max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
 
 
-def _run(*command: object) -> None:
+def _run(*command: object) -> bytes:
     words = list(map(str, command))
-    subprocess.check_output(words, cwd="/", preexec_fn=proc.take_precedence)
+    return subprocess.check_output(words, cwd="/", preexec_fn=proc.take_precedence)
 
 
 def postgres(scene: Scene, folder: Path) -> tuple[Cgroup, Cgroup]:
@@ -70,4 +70,6 @@ def postgres(scene: Scene, folder: Path) -> tuple[Cgroup, Cgroup]:
     script = scene.folder / "order.sql"
     script.write_text("insert into orders values (1);\n\\sleep 200 ms\n")
     scene.spawn(client, [_postgres_program("pgbench"), "-n", "-T", 600, "-f", script, *login])
+    psql = [_postgres_program("psql"), "-Atc", "select item from orders limit 1", *login]
+    wait_for(lambda: _run(*psql), "the first order")
     return server, client
