@@ -8,7 +8,10 @@
 /* Most keys are one number, for which a call into the library would be most of a look-up. */
 static inline unsigned hash_number(uint64_t number) {
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    return (unsigned)((number ^ number >> 32) * golden_ratio >> 32);
+    const uint64_t spread = number * golden_ratio;
+
+    /* Twice, or consecutive numbers fill the buckets so evenly that uthash lets all grow long. */
+    return (unsigned)((spread ^ spread >> 32) * golden_ratio >> 32);
 }
 
 static inline unsigned hash_key(const void *key, size_t length) {

@@ -7,10 +7,11 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/clock.h"
 #include "daemon/symbols/sealed-memfd.h"
 
-/* Chunks past this share of it are used only by a backlog, so their pages are freed afterwards. */
-#define RESIDENT_DIVISOR 10
+#define TRIM_PERIOD_NS (2 * NS_PER_SECOND)
+#define SPARE_CHUNKS 4
 
 int stack_buffer_init(struct stack_buffer *buffer, size_t size) {
     CLEANUP(closep) int fd = sealed_memfd_create("stacks", size);
@@ -44,6 +45,7 @@ static bool start_chunk(struct stack_buffer *buffer) {
                                       STACK_BUFFER_CHUNK_BYTES) < 0))
         return false;
     buffer->has_pages[chunk] = true;
+    buffer->lately_used = MAX(buffer->lately_used, chunk + 1);
     buffer->filling = chunk;
     buffer->filled_bytes = 0;
     return true;
@@ -69,12 +71,20 @@ ssize_t stack_buffer_put(struct stack_buffer *buffer, const void *stack, size_t 
 }
 
 void stack_buffer_release(struct stack_buffer *buffer, size_t offset) {
-    const size_t chunk = offset / STACK_BUFFER_CHUNK_BYTES;
+    buffer->stack_counts[offset / STACK_BUFFER_CHUNK_BYTES]--;
+}
 
-    if (--buffer->stack_counts[chunk] > 0 ||
-        chunk < buffer->size / STACK_BUFFER_CHUNK_BYTES / RESIDENT_DIVISOR)
+void stack_buffer_trim(struct stack_buffer *buffer, uint64_t now_ns) {
+    if (now_ns < buffer->trimmed_ns + TRIM_PERIOD_NS)
         return;
-    madvise(buffer->bytes + chunk * STACK_BUFFER_CHUNK_BYTES, STACK_BUFFER_CHUNK_BYTES,
-            MADV_REMOVE);
-    buffer->has_pages[chunk] = false;
+    for (size_t chunk = buffer->lately_used + SPARE_CHUNKS;
+         chunk < buffer->size / STACK_BUFFER_CHUNK_BYTES; chunk++) {
+        if (!buffer->has_pages[chunk] || buffer->stack_counts[chunk] > 0)
+            continue;
+        madvise(buffer->bytes + chunk * STACK_BUFFER_CHUNK_BYTES, STACK_BUFFER_CHUNK_BYTES,
+                MADV_REMOVE);
+        buffer->has_pages[chunk] = false;
+    }
+    buffer->trimmed_ns = now_ns;
+    buffer->lately_used = 0;
 }

@@ -16,6 +16,8 @@ struct stack_buffer {
     size_t size;
     size_t filling; /* the chunk that the next stack goes to, if it fits */
     size_t filled_bytes;
+    size_t lately_used; /* how many chunks, since the last trim */
+    uint64_t trimmed_ns;
     uint32_t stack_counts[STACK_BUFFER_CHUNKS_MAX];
     bool has_pages[STACK_BUFFER_CHUNKS_MAX];
 };
@@ -29,3 +31,6 @@ void stack_buffer_deinit(struct stack_buffer *buffer);
 ssize_t stack_buffer_put(struct stack_buffer *buffer, const void *stack, size_t stack_size,
                          const void *data, size_t data_size);
 void stack_buffer_release(struct stack_buffer *buffer, size_t offset);
+
+/* Now and then frees the pages that only an earlier backlog needed. */
+void stack_buffer_trim(struct stack_buffer *buffer, uint64_t now_ns);

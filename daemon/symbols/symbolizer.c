@@ -244,6 +244,7 @@ int symbolizer_submit(struct symbolizer *symbolizer, struct process_table *proce
 }
 
 int symbolizer_mark(struct symbolizer *symbolizer, const struct symbolizer_callback *callback) {
+    stack_buffer_trim(&symbolizer->stack_buffer, clock_now_ns(CLOCK_MONOTONIC));
     if (!symbolizer->queue) {
         callback->function(callback->context, callback->note, NULL);
         return 0;
