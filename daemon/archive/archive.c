@@ -15,6 +15,9 @@
 /* The stacks of a tick are named a little after it. */
 #define NAMING_DELAY_NS (250 * NS_PER_MS)
 
+/* A pause, a job, and as much again for one that takes longer than the last. */
+#define PACKING_MARGIN 3
+
 #define STALLED_NS (5 * NS_PER_SECOND)
 #define OPEN_PATIENCE_NS (2 * NS_PER_SECOND)
 #define CLOSE_PATIENCE_NS (5 * NS_PER_SECOND)
@@ -27,6 +30,7 @@ struct archive {
     struct job_thread *thread;
     uint64_t busy_since_ns; /* 0 while the thread has no job */
     bool behind;            /* more is left than the job has */
+    uint64_t packing_ns;    /* how long the loop took to pack the last job */
     bool overdue;           /* the time for the next came meanwhile */
     bool has_ticked;
     bool suspect;
@@ -91,6 +95,16 @@ static void schedule(struct archive *archive, uint64_t delay_ns) {
         evtimer_add(archive->timer, &delay);
 }
 
+/* On a large host a job takes the loop a tenth of a second. So it gets as long again for its other
+ * work, and a job that would run into the next tick waits until after it. */
+static uint64_t pause_before_next(const struct archive *archive) {
+    const uint64_t cost_ns = archive->packing_ns;
+    const uint64_t to_tick_ns =
+        NS_PER_SECOND - history_clock_now_ns(archive->clock) % NS_PER_SECOND;
+
+    return to_tick_ns > PACKING_MARGIN * cost_ns ? cost_ns : to_tick_ns + cost_ns;
+}
+
 static void on_done(struct job *job) {
     struct archive *archive = job->context;
 
@@ -102,7 +116,7 @@ static void on_done(struct job *job) {
     block_list_deinit(&archive->blocks);
     archive->behind &= archive->result == 0;
     if (archive->behind || archive->overdue)
-        schedule(archive, 0);
+        schedule(archive, pause_before_next(archive));
     archive->overdue = false;
 }
 
@@ -113,10 +127,13 @@ static void submit(struct archive *archive, void (*run)(struct job *job)) {
 }
 
 static void start_write(struct archive *archive) {
+    const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
+
     archive->behind = false;
     for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
         archive->behind |= unwritten_pack_since(archive->status.written_ns[kind], archive->closing,
                                                 archive->store, kind, &archive->blocks) > 0;
+    archive->packing_ns = MIN(clock_now_ns(CLOCK_MONOTONIC) - start_ns, NAMING_DELAY_NS);
     if (archive->blocks.count == 0)
         return;
 
