@@ -12,6 +12,7 @@ cd "$(dirname "$0")/../.."
 counting_tests+=(
     tests/vm/x86/test_unit.py::test_{top_on_a_real_service,every_other_verb}
     tests/integration/test_stat.py::test_children_are_followed_unless_told_not_to
+    'tests/integration/test_python.py::test_time_in_c_is_under_the_line_that_called_it[program]'
 )
 
 prepare_guest

@@ -45,9 +45,13 @@ def _postgres_program(name: str) -> Path:
     return max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
 
 
-def _run(*command: object) -> bytes:
-    words = list(map(str, command))
-    return subprocess.check_output(words, cwd="/", preexec_fn=proc.take_precedence)
+def _run(*command: object, cgroup: Cgroup | None = None) -> None:
+    def enter() -> None:
+        proc.take_precedence()
+        if cgroup:
+            cgroup.add(0)
+
+    subprocess.check_output(list(map(str, command)), cwd="/", preexec_fn=enter)
 
 
 def postgres(scene: Scene, folder: Path) -> tuple[Cgroup, Cgroup]:
@@ -56,7 +60,8 @@ def postgres(scene: Scene, folder: Path) -> tuple[Cgroup, Cgroup]:
     data = folder / "data"
     shutil.chown(folder, "nobody")
     flags = ("--no-sync", "--no-locale", "--auth=trust", "--wal-segsize=1")
-    _run(*AS_NOBODY, _postgres_program("initdb"), *flags, data)
+    # The io controller charges a file's writeback to the cgroup that first wrote to it.
+    _run(*AS_NOBODY, _postgres_program("initdb"), *flags, data, cgroup=server)
     _run("sync", "--file-system", data)
 
     settings = ("--listen_addresses=", "--shared_buffers=8MB", "--log_min_messages=fatal")
@@ -70,6 +75,4 @@ def postgres(scene: Scene, folder: Path) -> tuple[Cgroup, Cgroup]:
     script = scene.folder / "order.sql"
     script.write_text("insert into orders values (1);\n\\sleep 200 ms\n")
     scene.spawn(client, [_postgres_program("pgbench"), "-n", "-T", 600, "-f", script, *login])
-    psql = [_postgres_program("psql"), "-Atc", "select item from orders limit 1", *login]
-    wait_for(lambda: _run(*psql), "the first order")
     return server, client
