@@ -107,6 +107,11 @@ const char *text_after_prefix(const char *text, const char *prefix) {
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+bool text_ends_with(const char *text, const char *suffix) {
+    const size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
 bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (*text == *prefixes[i] && text_after_prefix(text, prefixes[i]))

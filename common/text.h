@@ -35,6 +35,7 @@ bool text_equal(const char *a, const char *b);
 
 /* What follows `prefix` in `text`, or NULL if it starts otherwise. */
 const char *text_after_prefix(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
 /* No prefix may be empty. */
 bool text_starts_with_any(const char *text, const char *const *prefixes, size_t count);
 

@@ -191,11 +191,6 @@ static void add_refaults(const struct memory_limits *limits, struct sufferer *su
     sufferer->has_refaults = true;
 }
 
-/* A controller's own hierarchy may have the same cgroups below a prefix. */
-static bool is_own_memory_cgroup(const char *place, const char *path) {
-    return strlen(place) >= strlen(path) && text_equal(place + strlen(place) - strlen(path), path);
-}
-
 static void explain(struct memory_limits *limits, struct sufferer *sufferer,
                     const struct cgroup *cgroup, uint64_t wait_ns) {
     struct cgroup_entry *entry = &sufferer->entry;
@@ -213,8 +208,9 @@ static void explain(struct memory_limits *limits, struct sufferer *sufferer,
         const char *place = entry->controller_path ? entry->controller_path : path;
         limit = find_reached(limits, place,
                              cgroup->created_ns > limits->started_ns && strcmp(place, path) == 0);
-        /* Without a stall, nothing says that a shared memory cgroup's refaults are its own. */
-        if (wait_ns > 0 || is_own_memory_cgroup(place, path))
+        /* Without a stall, nothing says that a shared memory cgroup's refaults are its own. Its own
+         * has its path, perhaps below a prefix. */
+        if (wait_ns > 0 || text_ends_with(place, path))
             add_refaults(limits, sufferer, cgroup, place);
     }
 

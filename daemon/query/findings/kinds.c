@@ -35,12 +35,10 @@ struct culprit culprit_among(const struct parties *parties, double share_min) {
 /* A controller's own hierarchy may have the same cgroups below a prefix, as in a container. */
 static const struct cgroup *watched_counterpart(const struct evidence *evidence, const char *path) {
     const struct cgroup *same = tree_find_path(&evidence->store->tree, path);
-    const size_t length = strlen(path);
 
     for (const struct cgroup *above = evidence->cgroup; !same && above->parent;
          above = above->parent)
-        if (strlen(above->path) < length &&
-            text_equal(path + length - strlen(above->path), above->path))
+        if (text_ends_with(path, above->path))
             same = above;
     return same;
 }

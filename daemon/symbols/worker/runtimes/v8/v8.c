@@ -98,12 +98,11 @@ static void add_inlined(struct v8_state *state, struct stack_walk *walk,
 /* Those that only run bytecode or pass a call on would hide a function's own time. */
 static bool tells_something(const char *name) {
     const char *builtin = text_after_prefix(name, "Builtins_");
-    const size_t length = strlen(name);
 
     if (!builtin)
-        return length > 0;
-    return strcmp(name + length - strlen("Handler"), "Handler") != 0 &&
-           !strstr(builtin, "Trampoline") && !text_after_prefix(builtin, "Interpreter");
+        return *name != '\0';
+    return !text_ends_with(name, "Handler") && !strstr(builtin, "Trampoline") &&
+           !text_after_prefix(builtin, "Interpreter");
 }
 
 static void add_builtin(struct stack_walk *walk, const struct location *location) {
