@@ -32,8 +32,8 @@ def neighbour_that_is_a_storm_of_short_processes(scene: Scene) -> list[Truth]:
 
 def neighbour_in_the_root_cgroup(scene: Scene) -> list[Truth]:
     api, root = scene.run("api", C, "compute"), Cgroup(scene.top.hierarchy, "/")
-    scene.at_onset += [lambda: scene.spawn(root, ["md5sum", "/dev/zero"])] * HOGS
-    return [suffers(api, "cpu_neighbour", culprit=named(root, comm="md5sum"))]
+    scene.at_onset += [lambda: scene.spawn(root, ["awk", "BEGIN { for (;;); }"])] * HOGS
+    return [suffers(api, "cpu_neighbour", culprit=named(root, comm="awk"))]
 
 
 def self_in_threads_of_c(scene: Scene) -> list[Truth]:
