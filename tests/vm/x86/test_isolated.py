@@ -57,3 +57,15 @@ def test_a_task_on_a_tickless_cpu_is_not_interrupted(service, start_unit):
     assert grown["CAL", 31] < 5 and grown["LOC", 31] < 30
     top = service.top(cgroup="undisturbed", since=span[1], until=span[3])
     assert top["cgroups"][0]["metrics"]["cpu_seconds"] == pytest.approx(10, abs=1.5), top
+
+
+def test_work_on_many_cpus_adds_up(service, start_unit):
+    script = "for cpu in 0 5 10 15 20 25; do taskset -c $cpu awk 'BEGIN { for (;;); }' & done; wait"
+    start_unit("spread", "CPUAffinity=", command=("sh", "-c", script.replace("$", "$$")))
+    wait_for(lambda: unit_cpu_seconds("spread") > 20, "the unit to work")
+    top = service.whole_life("spread")
+
+    used = top["cgroups"][0]["metrics"]["cpu_seconds"]
+    assert used == pytest.approx(unit_cpu_seconds("spread"), rel=0.05), top
+    assert sum(each["comm"] == "awk" for each in top["processes"]) == 6, top
+    assert service.status()["lost_records"] == 0
