@@ -222,8 +222,11 @@ def test_the_sampler_finds_the_hottest_processes(engine_daemon, subtree, start_a
     engine_daemon.wait_until_known(worker, other)
 
     stranger = start_actor(other).begin("name", "stranger", "spin", 0.2)
-    hot = start_actor(worker).do("name", "hot", "spin", 0.9)
-    warm = start_actor(service.child("helper")).do("name", "warm", "spin", 0.25)
+    hot, warm = start_actor().do("name", "hot"), start_actor().do("name", "warm")
+    worker.add(hot.pid)  # only now, or a sample could meet its first name
+    service.child("helper").add(warm.pid)
+    hot.do("spin", 0.9)
+    warm.do("spin", 0.25)
     stranger.finish()
     hot.kill()  # its name must outlive it
     engine_daemon.settle()

@@ -95,8 +95,11 @@ def test_who_ran_while_it_slept_is_not_blamed(daemon, subtree, start_favoured):
 
 
 def test_too_many_threads_are_its_own_fault(daemon, subtree, start_favoured):
-    work([*start_favoured(subtree.child("a"), 2), *start_favoured(subtree.child("b"), 2)], 0.1)
-    reply = why_so_far(daemon, subtree)
+    actors = [*start_favoured(subtree.child("a"), 2), *start_favoured(subtree.child("b"), 2)]
+    first = daemon.settle()
+    work(actors, 0.2)
+    # In the daemon's whole life, so little wait could be negligible.
+    reply = why(daemon, subtree, **between(first, daemon.settle()))
 
     assert reply["causes"][0]["kind"] == "self" and share(reply, "self") > 0.8
     assert "its own threads" in reply["summary"]
