@@ -327,7 +327,8 @@ The daemon's state and health:
   *rate_divisor* is above 1 while overload has lowered the rate to that fraction of
   *hz*. Each sample then counts that many times, in every reply.
 - *daemon* and *worker*: resource use of the daemon, and of its symbol workers
-  together. There are *count* of those, and *pid* is the first one's.
+  together. There are *count* of those, and *pid* is the first one's. Memory that they
+  share counts for each.
 - *history* and *profiles*: how far back each goes.
 - *replies*: the memory that replies under way hold, and its limit.
 - *host*, *kernel*, *architecture*, *time_zone* and *utc_offset_seconds*.

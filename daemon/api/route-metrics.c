@@ -108,8 +108,8 @@ static int write_health(const struct scrape *scrape, struct evbuffer *out) {
         {"perfwatch_worker_dropped_stacks_total",
          "Stacks cut short because a symbol worker was down or behind.", symbolizer->dropped_stacks,
          true},
-        {"perfwatch_worker_cpu_seconds_total", "The present symbol workers' CPU time.",
-         worker.cpu_ns, has_worker},
+        {"perfwatch_worker_cpu_seconds_total", "The symbol workers' CPU time.",
+         worker.cpu_ns + symbolizer->ended_cpu_ns, has_worker},
         {"perfwatch_worker_resident_memory_bytes", "The symbol workers' memory.",
          worker.memory_bytes, has_worker},
     };

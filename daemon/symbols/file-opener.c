@@ -22,9 +22,10 @@
 /* File times and start times are only as fine as the kernel's tick. */
 #define COARSE_CLOCK_NS (20 * NS_PER_MS)
 
-/* A look-up on a dead mount never ends, and those must not use up all threads. */
+/* A look-up on a dead mount never ends, and those must not use up all threads. Each worker may
+ * ask for the same file at once. */
 #define DEVICE_BUCKET_BITS 6
-#define JOBS_PER_DEVICE_MAX 4
+#define JOBS_PER_DEVICE_AND_WORKER 4
 
 static atomic_uint jobs_by_device[1 << DEVICE_BUCKET_BITS];
 
@@ -302,7 +303,7 @@ void file_opener_refuse(int fd, const struct file_request *request) {
 }
 
 void file_opener_serve(int fd, const struct file_request *request, const struct process_ids *ids,
-                       const struct region *region, uint64_t sampled_ns) {
+                       const struct region *region, uint64_t sampled_ns, size_t workers) {
     if (request->kind == FILE_KALLSYMS) {
         /* It shows addresses or not by the rights of whoever opened it. */
         CLEANUP(closep) int kallsyms_fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
@@ -320,7 +321,7 @@ void file_opener_serve(int fd, const struct file_request *request, const struct 
         job.inode = region->file->inode;
         snprintf(job.path, sizeof(job.path), "%s", region->file->path);
     }
-    if (++*jobs_on(job.device) > JOBS_PER_DEVICE_MAX ||
+    if (++*jobs_on(job.device) > JOBS_PER_DEVICE_AND_WORKER * workers ||
         (!has_file && request->kind != FILE_PERF_MAP && request->kind != FILE_MEMORY) ||
         detached_thread_start(run_job, &job, sizeof(job), fd) < 0) {
         --*jobs_on(job.device);

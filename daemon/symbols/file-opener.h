@@ -7,8 +7,8 @@
 #include "daemon/symbols/process-table.h"
 
 /* Sends a `struct file_reply` on `fd`, sooner or later. `region` is the request's mapping, for the
- * kinds that have one. `sampled_ns` is CLOCK_MONOTONIC. */
+ * kinds that have one. `sampled_ns` is CLOCK_MONOTONIC, and `workers` how many may ask. */
 void file_opener_serve(int fd, const struct file_request *request, const struct process_ids *ids,
-                       const struct region *region, uint64_t sampled_ns);
+                       const struct region *region, uint64_t sampled_ns, size_t workers);
 
 void file_opener_refuse(int fd, const struct file_request *request);

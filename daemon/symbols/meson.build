@@ -1,6 +1,7 @@
 daemon_sources += files(
   'address-space.c',
   'arch.c',
+  'blocklist.c',
   'file-opener.c',
   'frame-table.c',
   'kernel-modules.c',

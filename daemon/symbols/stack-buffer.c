@@ -12,6 +12,7 @@
 
 #define TRIM_PERIOD_NS (2 * NS_PER_SECOND)
 #define SPARE_CHUNKS 4
+#define TRIM_CHUNKS_MAX 16 /* in one call, which is about a millisecond */
 
 int stack_buffer_init(struct stack_buffer *buffer, size_t size) {
     CLEANUP(closep) int fd = sealed_memfd_create("stacks", size);
@@ -77,10 +78,13 @@ void stack_buffer_release(struct stack_buffer *buffer, size_t offset) {
 void stack_buffer_trim(struct stack_buffer *buffer, uint64_t now_ns) {
     if (now_ns < buffer->trimmed_ns + TRIM_PERIOD_NS)
         return;
+    size_t freed = 0;
     for (size_t chunk = buffer->lately_used + SPARE_CHUNKS;
          chunk < buffer->size / STACK_BUFFER_CHUNK_BYTES; chunk++) {
         if (!buffer->has_pages[chunk] || buffer->stack_counts[chunk] > 0)
             continue;
+        if (freed++ == TRIM_CHUNKS_MAX)
+            return;
         madvise(buffer->bytes + chunk * STACK_BUFFER_CHUNK_BYTES, STACK_BUFFER_CHUNK_BYTES,
                 MADV_REMOVE);
         buffer->has_pages[chunk] = false;

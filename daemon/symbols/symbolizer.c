@@ -21,6 +21,7 @@ struct symbolizer {
     struct stack_buffer stack_buffer;
     struct worker_link *links[WORKERS_MAX];
     size_t link_count;
+    struct blocklist blocklist;
     struct event *send; /* made active by hand */
 
     probe_request_fn on_probe_request; /* or NULL */
@@ -116,6 +117,7 @@ int symbolizer_new(struct symbolizer **ret, struct event_base *base,
     for (; symbolizer->link_count < limits.workers; symbolizer->link_count++) {
         const struct worker_link_settings settings = {
             .base = base,
+            .blocklist = &symbolizer->blocklist,
             .stack_buffer_fd = symbolizer->stack_buffer.fd,
             .frames = limits.frames,
             .number = symbolizer->link_count,
@@ -156,6 +158,7 @@ struct symbolizer_status symbolizer_status(const struct symbolizer *symbolizer) 
 
     for (size_t i = 0; i < symbolizer->link_count; i++) {
         status.worker_pids[i] = worker_link_pid(symbolizer->links[i]);
+        status.ended_cpu_ns += worker_link_ended_cpu_ns(symbolizer->links[i]);
         status.restarts += worker_link_restarts(symbolizer->links[i]);
     }
     return status;

@@ -25,6 +25,7 @@ struct symbolizer_status {
     pid_t worker_pids[WORKERS_MAX]; /* 0 for one that is being replaced */
     size_t worker_count;
     uint64_t restarts;
+    uint64_t ended_cpu_ns;   /* of the workers that were replaced */
     uint64_t dropped_stacks; /* cut short because the worker was down or behind */
 };
 

@@ -24,6 +24,7 @@ struct worker_link {
     struct event *answers;
     struct event *file_requests;
     struct event *supervise; /* pending while the worker owes answers or is down */
+    struct event *paused;    /* made active by hand */
 
     struct pending_sample *samples; /* oldest first */
     struct pending_sample *unsent;
@@ -36,6 +37,7 @@ struct worker_link {
     unsigned failed_starts;
     uint64_t restart_ns;
     uint64_t restarts;
+    uint64_t ended_cpu_ns; /* of the earlier workers */
 
     struct query_writer queries;
     bool holds_answer; /* that has not been taken, so reading has stopped */
@@ -44,6 +46,8 @@ struct worker_link {
     char input[ANSWER_SIZE_MAX]; /* most pages are never touched */
     struct frame_table frame_table;
 };
+
+DEFINE_CLEANUP(struct worker_link *, worker_link_free)
 
 static void arm_supervision(struct worker_link *link) {
     if (!evtimer_pending(link->supervise, NULL))
@@ -71,6 +75,7 @@ static void pause_restarts(struct worker_link *link) {
     const uint64_t pause_ns = RESTART_PAUSE_NS << MIN(link->failed_starts, 8);
 
     link->restart_ns = clock_now_ns(CLOCK_MONOTONIC) + MIN(pause_ns / 2, RESTART_PAUSE_MAX_NS);
+    event_active(link->paused, 0, 0);
 }
 
 /* The next worker gets the same queries. After repeated deaths with no input to blame, restarts
@@ -79,7 +84,9 @@ static void restart_worker(struct worker_link *link, const char *what_happened) 
     const pid_t pid = link->worker.pid;
 
     disconnect(link);
-    const bool blamed = worker_process_kill(&link->worker);
+    link->ended_cpu_ns += worker_process_cpu_ns(&link->worker);
+    const bool blamed =
+        blocklist_add_death(link->settings.blocklist, worker_process_kill(&link->worker));
     log_warn("The symbol worker (PID %d) %s%s; starting another", pid, what_happened,
              blamed ? " while reading a file or a process" : "");
     if (!blamed && ++link->failed_starts > 1)
@@ -102,7 +109,7 @@ static void write_queries(struct worker_link *link) {
         }
         pending->query->frame_table_entries = link->frame_table.size;
         pending->query->skip_runtimes =
-            worker_process_is_blocklisted(&link->worker, pending->query->process_serial);
+            blocklist_has(link->settings.blocklist, pending->query->process_serial);
         query_writer_add(&link->queries, pending);
     }
 }
@@ -117,7 +124,6 @@ static void on_writable(evutil_socket_t fd, short what, void *context) {
 
     if (query_writer_send(&link->queries, link->worker.queries_fd) < 0) {
         restart_worker(link, "died");
-        link->settings.on_progress(link->settings.context);
     } else if (link->queries.size > 0) {
         event_add(link->writable, NULL);
     } else {
@@ -241,20 +247,21 @@ static void read_answers(struct worker_link *link) {
     link->input_end += (size_t)size;
     if (peek_answer(link, &answer) > 0)
         link->answered_ns = clock_now_ns(CLOCK_MONOTONIC);
+}
+
+static void on_answers(evutil_socket_t fd, short what, void *context) {
+    struct worker_link *link = context;
+    struct answer answer;
+
+    read_answers(link);
     link->settings.on_progress(link->settings.context);
 
+    /* One that is left waits for an older sample, which is another worker's. */
     const int r = find_answer(link, &answer);
     if (r < 0)
         reject_answers(link, r);
     else if (r > 0)
         hold_answer(link, true);
-}
-
-static void on_answers(evutil_socket_t fd, short what, void *context) {
-    struct worker_link *link = context;
-
-    read_answers(link);
-    link->settings.on_progress(link->settings.context);
 }
 
 static void serve_file(struct worker_link *link, int fd, const struct file_request *request) {
@@ -273,11 +280,12 @@ static void serve_file(struct worker_link *link, int fd, const struct file_reque
             ? &pending->space->regions[request->mapping]
             : NULL;
     if (request->kind != FILE_KALLSYMS &&
-        worker_process_is_blocklisted(&link->worker, region ? region->mapping.file_id
-                                                            : pending->query->process_serial))
+        blocklist_has(link->settings.blocklist,
+                      region ? region->mapping.file_id : pending->query->process_serial))
         file_opener_refuse(fd, request);
     else
-        file_opener_serve(fd, request, &pending->ids, region, pending->query->time_ns);
+        file_opener_serve(fd, request, &pending->ids, region, pending->query->time_ns,
+                          link->settings.count);
 }
 
 static void on_file_request(evutil_socket_t fd, short what, void *context) {
@@ -296,7 +304,6 @@ static void on_file_request(evutil_socket_t fd, short what, void *context) {
         serve_file(context, fd, &request.file);
     else if (size >= 0 || (errno != EAGAIN && errno != EINTR))
         restart_worker(context, size > 0 ? "sent nonsense" : "died");
-    link->settings.on_progress(link->settings.context);
 }
 
 static int start_worker(struct worker_link *link) {
@@ -355,13 +362,19 @@ static void on_supervise(evutil_socket_t fd, short what, void *context) {
         link->restarts++;
     if (worker_process_reap(&link->worker) || link->worker.pid == 0 || link->unanswered > 0)
         arm_supervision(link);
+}
+
+static void on_paused(evutil_socket_t fd, short what, void *context) {
+    const struct worker_link *link = context;
+
     link->settings.on_progress(link->settings.context);
 }
 
 struct worker_link *worker_link_new(const struct worker_link_settings *settings) {
-    CLEANUP(freep) struct worker_link *link = calloc(1, sizeof(*link));
+    CLEANUP(worker_link_freep) struct worker_link *link = calloc(1, sizeof(*link));
 
-    if (!link || !(link->supervise = evtimer_new(settings->base, on_supervise, link)))
+    if (!link || !(link->supervise = evtimer_new(settings->base, on_supervise, link)) ||
+        !(link->paused = event_new(settings->base, -1, 0, on_paused, link)))
         return NULL;
     link->settings = *settings;
     link->frame_table.size = settings->frames;
@@ -376,7 +389,8 @@ void worker_link_free(struct worker_link *link) {
         return;
     disconnect(link);
     worker_process_deinit(&link->worker);
-    event_free(link->supervise);
+    free_event(&link->supervise);
+    free_event(&link->paused);
     free(link);
 }
 
@@ -406,4 +420,8 @@ pid_t worker_link_pid(const struct worker_link *link) {
 
 uint64_t worker_link_restarts(const struct worker_link *link) {
     return link->restarts;
+}
+
+uint64_t worker_link_ended_cpu_ns(const struct worker_link *link) {
+    return link->ended_cpu_ns;
 }

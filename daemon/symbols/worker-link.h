@@ -2,12 +2,14 @@
  * the worker asks for, and replaces a worker that has died or hangs. */
 #pragma once
 
+#include "daemon/symbols/blocklist.h"
 #include "daemon/symbols/named-stack.h"
 
 struct worker_link;
 
 struct worker_link_settings {
     struct event_base *base;
+    struct blocklist *blocklist; /* shared by all links */
     int stack_buffer_fd;
     size_t frames; /* the size of its frame table */
     size_t number; /* below `count` */
@@ -40,3 +42,5 @@ bool worker_link_is_paused(const struct worker_link *link);
 /* 0 between two workers. */
 pid_t worker_link_pid(const struct worker_link *link);
 uint64_t worker_link_restarts(const struct worker_link *link);
+/* The CPU time of the workers that it has replaced. */
+uint64_t worker_link_ended_cpu_ns(const struct worker_link *link);

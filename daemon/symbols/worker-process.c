@@ -13,7 +13,6 @@
 #include "daemon/symbols/sealed-memfd.h"
 
 #define SOCKET_BUFFER_BYTES (512 << 10)
-#define DEATHS_TO_BLOCKLIST 2
 #define EXIT_WAIT_MS 500
 
 /* Moves a descriptor above the numbers that the worker expects, so that none is overwritten. */
@@ -108,17 +107,9 @@ int worker_process_start(struct worker_process *worker, int stack_buffer_fd) {
     return 0;
 }
 
-static size_t find_suspect(const struct worker_process *worker, uint64_t id) {
-    size_t index = 0;
-
-    while (index < WORKER_SUSPECTS_MAX && worker->suspects[index].id != id)
-        index++;
-    return index;
-}
-
-bool worker_process_kill(struct worker_process *worker) {
+uint64_t worker_process_kill(struct worker_process *worker) {
     if (worker->pid == 0)
-        return false;
+        return 0;
 
     const uint64_t id = worker->current_input->id;
     kill(worker->pid, SIGKILL);
@@ -127,15 +118,7 @@ bool worker_process_kill(struct worker_process *worker) {
     close(worker->queries_fd);
     close(worker->files_fd);
     munmap((void *)worker->current_input, sizeof(struct current_input));
-    if (id == 0)
-        return false;
-
-    size_t index = find_suspect(worker, id);
-    if (index == WORKER_SUSPECTS_MAX) {
-        index = worker->suspect_count++ % WORKER_SUSPECTS_MAX;
-        worker->suspects[index] = (struct suspect){.id = id};
-    }
-    return ++worker->suspects[index].deaths <= DEATHS_TO_BLOCKLIST;
+    return id;
 }
 
 uint64_t worker_process_cpu_ns(const struct worker_process *worker) {
@@ -159,9 +142,4 @@ void worker_process_deinit(struct worker_process *worker) {
     for (unsigned waited_ms = 0; worker_process_reap(worker) && waited_ms < EXIT_WAIT_MS;
          waited_ms++)
         usleep(1000);
-}
-
-bool worker_process_is_blocklisted(const struct worker_process *worker, uint64_t id) {
-    const size_t index = worker->suspect_count > 0 ? find_suspect(worker, id) : WORKER_SUSPECTS_MAX;
-    return index < WORKER_SUSPECTS_MAX && worker->suspects[index].deaths >= DEATHS_TO_BLOCKLIST;
 }

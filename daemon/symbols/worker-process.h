@@ -1,4 +1,4 @@
-/* Starts and kills the worker, and keeps a blocklist of the inputs that crashed or hung it. */
+/* Starts and kills a worker. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,13 +6,6 @@
 #include "daemon/symbols/protocol.h"
 
 #define WORKER_UNREAPED_MAX 16
-#define WORKER_SUSPECTS_MAX 256
-
-/* What a worker was reading when it ended: see `struct current_input`. */
-struct suspect {
-    uint64_t id;
-    unsigned deaths;
-};
 
 /* Zero it to start. */
 struct worker_process {
@@ -21,16 +14,14 @@ struct worker_process {
     int files_fd;
     const struct current_input *current_input;
 
-    pid_t unreaped[WORKER_UNREAPED_MAX];          /* killed, but perhaps stuck in the kernel */
-    struct suspect suspects[WORKER_SUSPECTS_MAX]; /* the oldest makes room */
-    size_t suspect_count;                         /* ever */
+    pid_t unreaped[WORKER_UNREAPED_MAX]; /* killed, but perhaps stuck in the kernel */
 };
 
 /* Returns 0 or -errno. The descriptors do not block. */
 int worker_process_start(struct worker_process *worker, int stack_buffer_fd);
 
-/* Kills it without waiting. Returns whether an input is to blame. */
-bool worker_process_kill(struct worker_process *worker);
+/* Kills it without waiting. Returns what it was reading: see `struct current_input`. */
+uint64_t worker_process_kill(struct worker_process *worker);
 
 /* Its CPU time, or 0 if that cannot be read. */
 uint64_t worker_process_cpu_ns(const struct worker_process *worker);
@@ -39,6 +30,3 @@ uint64_t worker_process_cpu_ns(const struct worker_process *worker);
 bool worker_process_reap(struct worker_process *worker);
 
 void worker_process_deinit(struct worker_process *worker);
-
-/* Whether two workers ended on this input. One may have been killed from outside. */
-bool worker_process_is_blocklisted(const struct worker_process *worker, uint64_t id);

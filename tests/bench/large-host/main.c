@@ -64,18 +64,17 @@ static uint64_t status_bytes(pid_t pid, const char *key) {
 }
 
 /* The rings are mapped twice here. The simulation's own tables, some 120 KiB a CPU, count too. The
- * workers share one buffer of stacks, and each has read nearly all of its pages. */
+ * workers share one buffer of stacks, whose pages may count more than once. */
 static uint64_t memory_bytes(const struct symbolizer_status *symbolizer) {
     uint64_t bytes = status_bytes(getpid(), "RssAnon:") + status_bytes(getpid(), "RssFile:") +
                      host_counts().ring_bytes;
     uint64_t stacks_bytes = 0;
 
     for (size_t i = 0; i < symbolizer->worker_count; i++) {
-        const uint64_t shared_bytes = status_bytes(symbolizer->worker_pids[i], "RssShmem:");
         bytes += status_bytes(symbolizer->worker_pids[i], "RssAnon:");
-        stacks_bytes = MAX(stacks_bytes, shared_bytes);
+        stacks_bytes += status_bytes(symbolizer->worker_pids[i], "RssShmem:");
     }
-    return bytes + stacks_bytes;
+    return bytes + MIN(stacks_bytes, config.symbolizer.stacks_bytes);
 }
 
 static bool is_forgotten(const struct profiles *profiles, uint64_t serial) {

@@ -90,8 +90,10 @@ static void run(const char *role, unsigned count, size_t workers, struct outcome
     limits.workers = workers;
     assert_int_equal(symbolizer_new(&symbolizer, base, limits, &error), 0);
     struct process_table processes = {.registry = symbolizer_registry(symbolizer)};
-    for (; number<count; number++, sample.tid += workers> 1)
+    for (; number < count; number++) {
         assert_int_equal(symbolizer_submit(symbolizer, &processes, &sample, &callback), 0);
+        sample.tid += workers > 1;
+    }
     assert_int_equal(symbolizer_mark(symbolizer, &callback), 0);
     process_table_clear(&processes);
     while (outcome->calls <= count)
