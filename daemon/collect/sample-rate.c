@@ -9,7 +9,8 @@
  * not help it. Two CPUs therefore keep any rate. */
 #define HOST_HZ_MIN 1024
 
-/* A ring wakes its reader when it is a quarter full. */
+/* A ring wakes its reader when it is a quarter full. Only hosts below that rate have long rings,
+ * which fill further. */
 #define BACKLOG_CALM 0.4
 #define BACKLOG_FIRST_THRESHOLD 0.5
 /* A backlog takes time to shrink, so the rate is halved again only if it has grown by this much. */

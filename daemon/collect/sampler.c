@@ -215,7 +215,8 @@ static void drain(struct sampler *sampler) {
             "Samples come faster than they are handled, so sampling at 1/%u of sample-hz for now",
             sampler->rate.divisor);
     }
-    if (rings_merge(sampler->inputs, count, now_ns, DRAIN_BUDGET_BYTES, on_record, sampler))
+    const size_t budget_bytes = sampler->tasks ? LONG_RINGS_BYTES_MAX : DRAIN_BUDGET_BYTES;
+    if (rings_merge(sampler->inputs, count, now_ns, budget_bytes, on_record, sampler))
         evtimer_add(sampler->resume, &(struct timeval){0});
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         cpu_ring_report(&sampler->rings[cpu], sampler->env);
@@ -245,6 +246,12 @@ static void choose_rings(struct sampler *sampler) {
     sampler->ring_bytes = sampler->tasks
                               ? long_bytes
                               : MIN(ring_bytes_for(sampler->hz, RING_SPAN_MS), RING_BYTES_MAX);
+}
+
+/* Sampling goes on without these, and they are tried again at every tick. */
+static void open_companions(struct sampler *sampler, unsigned cpu) {
+    runtime_probe_open_cpu(sampler->runtimes, cpu, sampler->rings[cpu].fd, &sampler->attr);
+    task_watch_open_cpu(sampler->tasks, cpu);
 }
 
 static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) {
@@ -293,8 +300,7 @@ static int open_cpu(struct sampler *sampler, unsigned cpu, struct error *error) 
     }
     sampler->sidebands[cpu] = sideband;
     sideband.open = false;
-    runtime_probe_open_cpu(sampler->runtimes, cpu, sampler->rings[cpu].fd, &attr);
-    task_watch_open_cpu(sampler->tasks, cpu);
+    open_companions(sampler, cpu);
     return 0;
 }
 
@@ -446,7 +452,7 @@ void sampler_collect(struct sampler *sampler) {
     for (unsigned cpu = 0; cpu < sampler->env->cpu_count; cpu++) {
         struct error error;
         if (sampler->rings[cpu].ring)
-            runtime_probe_open_cpu(sampler->runtimes, cpu, sampler->rings[cpu].fd, &sampler->attr);
+            open_companions(sampler, cpu);
         else if (open_cpu(sampler, cpu, &error) < 0)
             log_warn("Cannot sample CPU %u, trying again: %s", cpu, error.message);
     }

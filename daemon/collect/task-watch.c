@@ -14,7 +14,6 @@ struct task_watch {
     void *context;
     struct event *timer;
     unsigned calls;
-    bool misses_tasks;
     struct cpu_ring rings[]; /* by CPU */
 };
 
@@ -56,9 +55,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context) {
         return;
     for (unsigned cpu = 0; cpu < watch->env->cpu_count; cpu++)
         if (watch->rings[cpu].ring && event_add(watch->rings[cpu].wakeup, NULL) < 0)
-            watch->misses_tasks = true;
-    if (!watch->misses_tasks)
-        evtimer_del(watch->timer);
+            return;
+    evtimer_del(watch->timer);
 }
 
 struct task_watch *task_watch_new(struct environment *env, event_callback_fn callback,
@@ -83,7 +81,7 @@ void task_watch_free(struct task_watch *watch) {
     free(watch);
 }
 
-/* It starts a round, since every process that runs there is new to the sampler. */
+/* It starts a round, since tasks there have gone unseen, and still do if it fails. */
 void task_watch_open_cpu(struct task_watch *watch, unsigned cpu) {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
@@ -95,10 +93,10 @@ void task_watch_open_cpu(struct task_watch *watch, unsigned cpu) {
     };
     struct error error;
 
-    if (!watch)
+    if (!watch || watch->rings[cpu].ring)
         return;
-    watch->misses_tasks |= cpu_ring_open(&watch->rings[cpu], watch->env, &attr, cpu,
-                                         (size_t)sysconf(_SC_PAGESIZE), on_task, watch, &error) < 0;
+    cpu_ring_open(&watch->rings[cpu], watch->env, &attr, cpu, (size_t)sysconf(_SC_PAGESIZE),
+                  on_task, watch, &error);
     start_round(watch);
 }
 

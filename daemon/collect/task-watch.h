@@ -13,6 +13,6 @@ struct task_watch *task_watch_new(struct environment *env, event_callback_fn cal
                                   void *context);
 void task_watch_free(struct task_watch *watch);
 
-/* Both take NULL. After a CPU could not be watched, the calls never pause. */
+/* Both take NULL. Open a CPU again at every tick, in case it has failed. */
 void task_watch_open_cpu(struct task_watch *watch, unsigned cpu);
 void task_watch_close_cpu(struct task_watch *watch, unsigned cpu);
