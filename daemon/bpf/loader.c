@@ -24,6 +24,7 @@
 
 /* In one tick. With these, the sweep takes some milliseconds however many threads there are. */
 #define ITERATED_TASKS_MAX 512
+#define SWEEPS_BETWEEN_ITERATIONS 3
 #define SWEPT_TASKS_MAX 4096
 
 struct loader {
@@ -35,7 +36,8 @@ struct loader {
     size_t slots_bytes;
     struct loader_kernel kernel;
     struct watch_list *watch_list;
-    int task_iterator; /* -1 between two rounds */
+    unsigned sweeps_at_rest; /* that found no iteration under way */
+    int task_iterator;       /* -1 between two rounds */
     uint32_t next_swept;
 };
 
@@ -244,7 +246,7 @@ void loader_peek(const struct loader *loader, unsigned cpu, peek_fn visit, void 
 static void iterate_tasks(struct loader *loader) {
     char visited[ITERATED_TASKS_MAX];
 
-    if (loader->task_iterator < 0)
+    if (loader->task_iterator < 0 && loader->sweeps_at_rest++ % SWEEPS_BETWEEN_ITERATIONS == 0)
         loader->task_iterator = bpf_iter_create(bpf_link__fd(loader->programs->links.watch_task));
     if (loader->task_iterator >= 0 &&
         read(loader->task_iterator, visited, sizeof(visited)) < (ssize_t)sizeof(visited))

@@ -31,7 +31,7 @@
 struct memory_account {
     struct cgroup_entry entry;
     uint64_t lookup_due_ns; /* of its cgroup in another hierarchy */
-    bool was_empty;         /* at the last such look-up */
+    bool was_empty;         /* at the last such look-up, and it has not run since */
     uint64_t peak_bytes;    /* only use beyond this is a gain */
     uint64_t peak_ns;       /* 0 before the first reading */
     uint64_t named_ns;
@@ -83,6 +83,7 @@ static void enqueue(struct memory_usage *usage, const struct cgroup *cgroup, boo
         cgroup->parent && cgroup->removed_ns == 0 ? cgroup_table_get(&usage->table, cgroup) : NULL;
 
     if (account) {
+        account->was_empty &= !cgroup->pending;
         cgroup_table_enqueue(&usage->table, &account->entry, urgent);
         usage->reads_left += urgent;
     }
@@ -161,7 +162,7 @@ static void look_elsewhere(struct memory_usage *usage, struct memory_account *ac
                                 : UINT64_MAX;
 
     /* One that was empty has no processes to go by until it runs. */
-    if (account->was_empty && !cgroup->pending)
+    if (account->was_empty)
         return;
     CLEANUP(freep) char *found = cgroup_find_under(usage->memory, &usage->env->hierarchy, path, 0);
     account->was_empty = !found;

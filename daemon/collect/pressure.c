@@ -25,7 +25,7 @@ struct pressure_account {
 
     /* As last read, and the host's just before. */
     bool has_totals;
-    bool used_disk_or_memory; /* since then, as far as is known */
+    bool wanted_memory; /* since then, as far as is known */
     uint64_t totals_ns[PRESSURE_READINGS];
     uint64_t host_ns[PRESSURE_READINGS];
 };
@@ -57,7 +57,7 @@ static bool is_unchanged(const struct pressure_reader *reader,
     if (!account->has_totals || account->urgent_ns == reader->env->store->tick_from_ns)
         return false;
     return account->host_ns[LINES * resource] == reader->host_ns[LINES * resource] ||
-           (LINES * resource != PRESSURE_CPU && !account->used_disk_or_memory);
+           (LINES * resource == PRESSURE_MEMORY && !account->wanted_memory);
 }
 
 static bool read_cgroup(const struct pressure_reader *reader, const struct cgroup *cgroup,
@@ -76,7 +76,7 @@ static bool read_cgroup(const struct pressure_reader *reader, const struct cgrou
     }
     memcpy(account->host_ns, reader->host_ns, sizeof(account->host_ns));
     account->has_totals = true;
-    account->used_disk_or_memory = false;
+    account->wanted_memory = false;
     return true;
 }
 
@@ -100,7 +100,7 @@ void pressure_reader_deinit(struct pressure_reader *reader) {
         closep(&reader->host_fds[i]);
 }
 
-static bool may_use_disk_or_memory(const struct store *store, const struct cgroup *cgroup) {
+static bool may_want_memory(const struct store *store, const struct cgroup *cgroup) {
     static const unsigned signs[] = {METRIC_FAULTS, METRIC_DISK_WAIT, METRIC_MEMORY_WAIT,
                                      METRIC_READ_BYTES, METRIC_WRITE_BYTES};
 
@@ -118,7 +118,7 @@ static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup,
     if (!account)
         return;
 
-    account->used_disk_or_memory |= may_use_disk_or_memory(reader->env->store, cgroup);
+    account->wanted_memory |= may_want_memory(reader->env->store, cgroup);
     urgent &=
         account->urgent_ns != now_ns && reader->reads_left < TURNS_PER_TICK + PRESSURE_STALLING_MAX;
     if (urgent) {
@@ -133,13 +133,12 @@ static void enqueue(struct pressure_reader *reader, const struct cgroup *cgroup,
 void pressure_begin_tick(struct pressure_reader *reader, struct span tick) {
     const struct store *store = reader->env->store;
 
-    if (store->pressure_unavailable)
+    reader->reads_left = 0;
+    if (store->pressure_unavailable || !read_host(reader))
         return;
     cgroup_table_tick(&reader->table, &store->tree);
     reader->tick_ns = tick.to_ns - tick.from_ns;
-    reader->reads_left = read_host(reader) ? TURNS_PER_TICK : 0;
-    if (reader->reads_left == 0)
-        return;
+    reader->reads_left = TURNS_PER_TICK;
 
     /* Also if they have not run: a task that is starved does not. */
     for (size_t i = 0; i < reader->stalling_count; i++)
