@@ -17,6 +17,7 @@
 
 /* A pause, a job, and as much again for one that takes longer than the last. */
 #define PACKING_MARGIN 3
+#define PACKING_MAX_NS (250 * NS_PER_MS) /* a longer one was held up by something else */
 
 #define STALLED_NS (5 * NS_PER_SECOND)
 #define OPEN_PATIENCE_NS (2 * NS_PER_SECOND)
@@ -133,7 +134,7 @@ static void start_write(struct archive *archive) {
     for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
         archive->behind |= unwritten_pack_since(archive->status.written_ns[kind], archive->closing,
                                                 archive->store, kind, &archive->blocks) > 0;
-    archive->packing_ns = MIN(clock_now_ns(CLOCK_MONOTONIC) - start_ns, NAMING_DELAY_NS);
+    archive->packing_ns = MIN(clock_now_ns(CLOCK_MONOTONIC) - start_ns, PACKING_MAX_NS);
     if (archive->blocks.count == 0)
         return;
 

@@ -24,10 +24,11 @@
 #define RETRY_NS (300 * NS_PER_US)
 
 #define IDLE_KEEP_SECONDS 120
-#define CONTENDING_KEEP_SECONDS 10
+#define CONTENDING_KEEP_SECONDS 30
 /* Parked threads get quick rounds, and more picks, while this share of them shows a lock. */
-#define CONVOY_SHARE 0.2
-#define SHARE_WEIGHT 0.125
+#define CONVOY_SHARE 0.06
+#define SHARE_WEIGHT 0.025
+#define CONVOY_KEEP_NS (3 * NS_PER_SECOND)
 #define MARK_KEEP_MINUTES 10
 
 /* What the stack of a parked thread showed. Times are on CLOCK_MONOTONIC. */
@@ -164,7 +165,7 @@ static void sample_pick(struct blocked_sampler *sampler, struct watched_thread p
         missed = entry;
     } while (clock_now_ns(CLOCK_MONOTONIC) < deadline_ns);
     if (WATCH_SLEEP(missed) == WATCH_PARKED)
-        blocked_sampler_judge(sampler, (struct watched_thread){pick.index, missed}, PARKED_IDLE);
+        blocked_sampler_judge(sampler, (struct watched_thread){pick.index, missed}, PARKED_UNSEEN);
 }
 
 static size_t count_picked(const struct picks *picks) {
@@ -228,8 +229,8 @@ static void pick_parked(struct blocked_sampler *sampler, uint64_t seconds,
 }
 
 /* A parked thread's sample is all that measures its wait. One stray lock wait among many idle
- * threads must not stand for them all, so only those that were lately seen in one stand for each
- * other. */
+ * threads must not stand for them all, so outside a convoy only those that were lately seen in one
+ * stand for each other. */
 static void sample_parked(struct blocked_sampler *sampler, uint64_t now_ns) {
     const uint64_t elapsed_ns = MIN(now_ns - sampler->parked_sampled_ns, ELAPSED_MAX_NS);
 
@@ -248,7 +249,9 @@ static void sample_parked(struct blocked_sampler *sampler, uint64_t now_ns) {
 
     sampler->parked_sampled_ns = now_ns;
     sample_picks(sampler, &picks.contending, elapsed_ns * picks.contending.offered, 0);
-    sample_picks(sampler, &picks.working, elapsed_ns * count_picked(&picks.working), 0);
+    sample_picks(sampler, &picks.working,
+                 elapsed_ns * (in_convoy ? picks.working.offered : count_picked(&picks.working)),
+                 0);
     sample_picks(sampler, &picks.unknown, elapsed_ns * count_picked(&picks.unknown), 0);
 }
 
@@ -384,9 +387,10 @@ void blocked_sampler_judge(struct blocked_sampler *sampler, struct watched_threa
         verdict->idle_until_seconds = seconds + IDLE_KEEP_SECONDS;
     }
     verdict->is_of_runtime = parking == PARKED_IN_RUNTIME;
-    sampler->lock_share += SHARE_WEIGHT * ((parking == PARKED_ON_LOCK) - sampler->lock_share);
+    if (parking == PARKED_ON_LOCK || parking == PARKED_IDLE)
+        sampler->lock_share += SHARE_WEIGHT * ((parking == PARKED_ON_LOCK) - sampler->lock_share);
     if (parking == PARKED_ON_LOCK && sampler->lock_share > CONVOY_SHARE) {
-        sampler->convoy_until_ns = now_ns + QUICK_FOR_NS;
+        sampler->convoy_until_ns = now_ns + CONVOY_KEEP_NS;
         blocked_sampler_hurry(sampler);
     }
     pthread_mutex_unlock(&sampler->verdicts_mutex);

@@ -347,7 +347,7 @@ static void follow_cpus(struct collector *collector) {
     }
 }
 
-static void close_profiles(const struct collector *collector, uint64_t end_ns) {
+static void close_cpu_profile(const struct collector *collector, uint64_t end_ns) {
     const struct environment *env = &collector->env;
     const struct peer_thread *threads = NULL;
     const size_t count =
@@ -356,10 +356,6 @@ static void close_profiles(const struct collector *collector, uint64_t end_ns) {
     for (size_t i = 0; i < count; i++)
         blocked_profiler_add_peer_wait(env->blocked, threads[i].tid, threads[i].wait_ns);
     profiler_close_step(env, env->store->profiles, end_ns);
-    if (env->blocked)
-        blocked_profiler_close_step(env->blocked, end_ns);
-    else
-        profiler_close_step(env, env->store->blocked, end_ns);
 }
 
 static void schedule_tick(struct collector *collector, uint64_t due_ns) {
@@ -396,6 +392,11 @@ static void close_tick(evutil_socket_t fd, short what, void *context) {
     controllers_end_tick(collector->controllers);
     store_close_tick(env->store, end_ns);
     tracker_tick(env->tracker);
+    /* Only now, so that the lock wait which its stacks show always falls into the next tick. */
+    if (env->blocked)
+        blocked_profiler_close_step(env->blocked, end_ns);
+    else
+        profiler_close_step(env, env->store->blocked, end_ns);
 
     /* A sliver of a tick would be all rounding error. */
     schedule_tick(collector, ((end_ns + FIRST_TICK_NS) / NS_PER_SECOND + 1) * NS_PER_SECOND);
@@ -432,7 +433,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
         peers_collect(env->peers);
     if (collector->sampler)
         sampler_collect(collector->sampler);
-    close_profiles(collector, end_ns);
+    close_cpu_profile(collector, end_ns);
     if (collector->sampler && sampler_lost_counter(collector->sampler)) {
         log_warn("Starting the sampler anew, since it has lost a hardware counter");
         start_sampler(collector, &collector->settings);

@@ -11,6 +11,7 @@ enum parking {
     PARKED_IDLE,
     PARKED_ON_LOCK,
     PARKED_IN_RUNTIME, /* a collector's or a compiler's thread, which runs no code of the program */
+    PARKED_UNSEEN,     /* it woke before its stack was copied */
 };
 
 /* For a thread of such a process, asleep on a futex. */

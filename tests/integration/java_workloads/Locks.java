@@ -5,6 +5,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.channels.ServerSocketChannel;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Timer;
 import java.util.concurrent.BlockingQueue;
@@ -51,6 +52,16 @@ class Locks {
         } finally {
             LOCK.unlock();
         }
+    }
+
+    /** A pool whose threads mostly rest, and of which a sixth are in the queue at any time. */
+    static void crowd(double seconds) throws InterruptedException {
+        final Scenes.Work[] works = new Scenes.Work[60];
+        Arrays.fill(works, (Scenes.Work) () -> {
+            new CountDownLatch(1).await(50 * HOLD_MS, TimeUnit.MILLISECONDS);
+            enterMonitor();
+        });
+        inThreads(seconds, works);
     }
 
     static void inThreads(double seconds, Scenes.Work... works) throws InterruptedException {
@@ -103,6 +114,7 @@ class Locks {
         switch (scene) {
         case "monitor": inThreads(seconds, Locks::enterMonitor); break;
         case "reentrant_lock": inThreads(seconds, Locks::takeLock); break;
+        case "crowd": crowd(seconds); break;
         case "rest": rest(seconds); break;
         default: throw new IllegalArgumentException(scene);
         }
