@@ -8,21 +8,26 @@ for each. Three things keep the noise down:
 - A virtual machine's speed drifts by tens of percent. Every few milliseconds the server's time is
   divided by that of a reference on the same CPU. The daemon does not slow the reference, which is
   a median of runs so short that few meet a sample.
-- Each turn with the daemon is compared with the turns before and after it.
+- The daemon's hooks are taken out of the kernel and put back several times a second, by
+  tests/bench/pause-hooks.c. Each turn with them is compared with the turns before and after it.
 
-A turn begins once the daemon has started up and read the server's symbols. The daemon and its
-worker run on another CPU, and their time is added as if it had been taken from the server's.
+The same is first done with the hooks out in all turns, which must show no loss. The daemon and its
+worker run on another CPU. Their time, from a span in which nothing is paused, is added as if it had
+been taken from the server's.
 """
 
 import math
 import os
+import signal
+import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Cgroup, Daemon, proc, wait_for
@@ -32,8 +37,9 @@ from .report import Target, print_table
 from .servers import nginx_server, redis_server
 from .watchers import default_hierarchy
 
-WARM_UP_SECONDS = 2.0
-TURN_SECONDS = 1.0  # one tick
+WARM_UP_SECONDS = 5
+TURN_SECONDS = 0.05
+TURNS_IN_A_GROUP = 10
 TARGET_PERCENT = 1.0
 
 # How to start it, how many processes it has, and a request.
@@ -49,11 +55,14 @@ class Turn:
     cost: float  # of a request, in runs of the reference
 
 
-@dataclass
+@dataclass(frozen=True)
 class Result:
-    alone: list[Turn] = field(default_factory=list)
-    slower_percent: list[float] = field(default_factory=list)
-    daemon_percent: list[float] = field(default_factory=list)
+    """The lists are in percent."""
+
+    request_ns: float
+    control: list[float]
+    slower: list[float]
+    daemon: list[float]
 
 
 @contextmanager
@@ -92,20 +101,69 @@ def family_cpu_seconds(daemon: Daemon) -> float:
     return sum(map(proc.cpu_seconds, proc.family(daemon.pid)))
 
 
+@contextmanager
+def pausable_daemon() -> Iterator[tuple[Daemon, Callable[[], None]]]:
+    """Yields it with a function that pauses it if it runs, and lets it go on if not."""
+    ours, theirs = socket.socketpair()
+    library = (BUILD / "tests/bench/pause-hooks.so").resolve()
+    env = {"LD_PRELOAD": str(library), "PAUSE_HOOKS_FD": str(theirs.fileno())}
+    is_paused = False
+
+    def toggle() -> None:
+        nonlocal is_paused
+        os.kill(daemon.pid, signal.SIGCONT)
+        ours.send(b"x")
+        hooks = int.from_bytes(ours.recv(4), sys.byteorder)
+        assert hooks > 2 * (os.cpu_count() or 1), "it found too few hooks"
+        is_paused = not is_paused
+        if is_paused:
+            os.kill(daemon.pid, signal.SIGSTOP)
+
+    with ours, theirs, Daemon(env=env, pass_fds=[theirs.fileno()]) as daemon:
+        ours.settimeout(10)
+        try:
+            yield daemon, toggle
+        finally:
+            if is_paused:
+                toggle()
+
+
+def compare_turns(
+    take_turn: Callable[[float], Turn], toggle: Callable[[], None], seconds: float
+) -> list[float]:
+    """How much slower every other turn is, in percent. Neighbours share a turn and so their errors,
+    which makes the spread of single ones say little. So each figure is the mean of a group."""
+
+    def cost_after_toggle() -> float:
+        toggle()
+        take_turn(0.001)  # the toggle has emptied the caches
+        return take_turn(TURN_SECONDS).cost
+
+    groups: list[float] = []
+    end, before = time.monotonic() + seconds, take_turn(TURN_SECONDS).cost
+    while time.monotonic() < end or len(groups) < 3:
+        losses = []
+        for _ in range(TURNS_IN_A_GROUP):
+            watched, after = cost_after_toggle(), cost_after_toggle()
+            losses.append(100 * (math.log(watched) - math.log(before * after) / 2))
+            before = after
+        groups.append(statistics.fmean(losses))
+    return groups
+
+
 def measure(take_turn: Callable[[float], Turn], seconds: float) -> Result:
-    take_turn(WARM_UP_SECONDS)
-    result = Result([take_turn(TURN_SECONDS)])
-    end = time.monotonic() + seconds
-    while time.monotonic() < end or len(result.slower_percent) < 3:
-        with Daemon() as daemon:
-            take_turn(WARM_UP_SECONDS)
-            before = family_cpu_seconds(daemon)
-            watched = take_turn(TURN_SECONDS)
-            result.daemon_percent.append(100 * (family_cpu_seconds(daemon) - before) / TURN_SECONDS)
-        result.alone.append(take_turn(TURN_SECONDS))
-        alone = statistics.fmean(turn.cost for turn in result.alone[-2:])
-        result.slower_percent.append(100 * (1 - alone / watched.cost))
-    return result
+    with pausable_daemon() as (daemon, toggle):
+        request_ns = take_turn(WARM_UP_SECONDS).request_ns
+        daemon_percent = []
+        for _ in range(max(3, round(seconds / 5))):
+            before, start = family_cpu_seconds(daemon), time.monotonic()
+            take_turn(1)
+            used = family_cpu_seconds(daemon) - before
+            daemon_percent.append(100 * used / (time.monotonic() - start))
+        toggle()
+        control = compare_turns(take_turn, lambda: None, seconds / 5)
+        slower = compare_turns(take_turn, toggle, seconds * 3 / 5)
+    return Result(request_ns, control, slower, daemon_percent)
 
 
 def serve_and_measure(name: str, cgroup: Cgroup, seconds: float) -> Result:
@@ -128,14 +186,14 @@ def compare(seconds: float) -> list[Target]:
     with default_hierarchy().private_subtree() as top:
         for name in SERVERS:
             result = serve_and_measure(name, top.child(name), seconds / len(SERVERS))
-            parts = result.slower_percent, result.daemon_percent
-            lost = [slower + daemon for slower, daemon in zip(*parts)]
-            figures = ["{:.2f}% ± {:.2f}".format(*interval(each)) for each in (*parts, lost)]
-            request_us = statistics.median(turn.request_ns for turn in result.alone) / 1000
-            rows.append([name, f"{request_us:.1f}", str(len(lost)), *figures])
+            control, slower, daemon = map(interval, (result.control, result.slower, result.daemon))
+            lost = slower[0] + daemon[0], math.hypot(slower[1], daemon[1])
+            figures = ["{:.2f}% ± {:.2f}".format(*each) for each in (control, slower, daemon, lost)]
+            turns = TURNS_IN_A_GROUP * len(result.slower)
+            rows.append([name, f"{result.request_ns / 1000:.1f}", str(turns), *figures])
             target = f"under {TARGET_PERCENT:g}%, with the whole interval"
-            met = sum(interval(lost)) < TARGET_PERCENT
+            met = sum(lost) < TARGET_PERCENT
             targets.append(Target(f"throughput that {name} loses", figures[-1], target, met))
-    titles = ["us a request", "turns", "in the server", "in the daemon", "lost"]
+    titles = ["us a request", "turns", "control", "in the server", "in the daemon", "lost"]
     print_table(["± 2 standard errors", *titles], *rows)
     return targets
