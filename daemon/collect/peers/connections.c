@@ -8,6 +8,12 @@
 
 #define ACTIVE_LINGER_NS (2 * NS_PER_SECOND)
 
+/* A connection is quick if it has an answer this often, and has had no stall for a while. Its wait
+ * is sampled anyway, and is too short for a finding. */
+#define QUICK_ANSWER_NS (5 * NS_PER_MS)
+#define STALL_NS (25 * NS_PER_MS)
+#define STALL_MEMORY_NS (10 * NS_PER_SECOND)
+
 /* A check does not see every end of a connection, so each pass has so many read in full. */
 #define FULL_READS_PER_PASS 16
 
@@ -91,7 +97,13 @@ static void update(struct connections *connections, struct connection *connectio
         exchange_init_found(&connection->exchange, state, habits);
     connection->unread = false;
     connection->blocked_tid = state->blocked_tid ?: connection->exchange.last.blocked_tid;
+    const uint64_t elapsed_ns = state->time_ns - connection->exchange.last.time_ns;
     const struct exchange_result result = exchange_update(&connection->exchange, state, habits);
+
+    if (result.latency_ns >= STALL_NS)
+        connection->stalled_until_ns = state->time_ns + STALL_MEMORY_NS;
+    connection->is_quick = result.requests > 1 && elapsed_ns / result.requests <= QUICK_ANSWER_NS &&
+                           state->time_ns > connection->stalled_until_ns;
 
     if ((result.wait_ns > 0 || result.requests > 0) && connection->owner.cgroup_id != 0 &&
         !connection->owner.frozen)
@@ -175,18 +187,27 @@ static void read_batch(struct connections *connections, struct socket_reading *r
 }
 
 /* From the end, since one that leaves the active ones is replaced by the last of them. */
-void connections_read_active(struct connections *connections) {
+bool connections_read_active(struct connections *connections, uint64_t now_ns) {
     struct socket_reading readings[SOCKET_BATCH];
 
     for (size_t end = connections->active_count; end > 0;) {
-        const size_t count = MIN(SOCKET_BATCH, end);
-        for (size_t i = 0; i < count; i++) {
+        size_t count = 0;
+        while (count < SOCKET_BATCH && end > 0) {
             const struct connection *connection = connections->by_index[--end];
-            readings[i] = (struct socket_reading){.id = connection->id, .owner = connection->owner};
+            if (!connection->is_quick ||
+                now_ns >= connection->exchange.last.time_ns + QUICK_READ_PAUSE_NS)
+                readings[count++] =
+                    (struct socket_reading){.id = connection->id, .owner = connection->owner};
         }
-        read_batch(connections, readings, count);
+        if (count > 0)
+            read_batch(connections, readings, count);
         end = MIN(end, connections->active_count);
     }
+
+    size_t quick = 0;
+    while (quick < connections->active_count && connections->by_index[quick]->is_quick)
+        quick++;
+    return quick > 0 && quick == connections->active_count;
 }
 
 void connections_resume_unix(struct connections *connections, uint64_t now_ns) {

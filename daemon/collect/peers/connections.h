@@ -5,6 +5,8 @@
 #include "daemon/bpf/socket-probe.h"
 #include "daemon/collect/peers/endpoints.h"
 
+#define QUICK_READ_PAUSE_NS (60 * NS_PER_MS)
+
 struct connection {
     struct socket_id id;
     struct socket_owner owner;
@@ -12,8 +14,10 @@ struct connection {
     struct exchange exchange;
     uint32_t blocked_tid; /* at this reading or the one before, or 0 */
     bool unread;          /* it was found by a scan, and its exchange has yet to be set up */
-    uint64_t active_ns;   /* when it last had traffic or an open request */
-    size_t index;         /* in `checks` and `by_index` */
+    bool is_quick;
+    uint64_t stalled_until_ns;
+    uint64_t active_ns; /* when it last had traffic or an open request */
+    size_t index;       /* in `checks` and `by_index` */
     UT_hash_handle hh;
 };
 
@@ -44,7 +48,9 @@ void connections_take_event(struct connections *connections, const struct socket
 
 /* Makes active the idle ones that have sent something. */
 void connections_check_idle(struct connections *connections);
-void connections_read_active(struct connections *connections);
+/* Leaves out quick ones that were read within QUICK_READ_PAUSE_NS. Returns whether all are quick.
+ */
+bool connections_read_active(struct connections *connections, uint64_t now_ns);
 
 /* The hook for Unix sockets has just been attached or detached. */
 void connections_resume_unix(struct connections *connections, uint64_t now_ns);

@@ -46,6 +46,7 @@ struct socket_watcher {
     unsigned random_state;
     uint64_t check_due_ns;
     uint64_t busy_until_ns; /* connections come and go, which may all fall between two readings */
+    bool all_quick;         /* of the active connections */
     uint64_t scan_ns;
     uint64_t scan_cost_ns;
     uint64_t scan_due_ns; /* UINT64_MAX while none is wanted */
@@ -203,7 +204,7 @@ static void work(struct socket_watcher *watcher, uint64_t now_ns) {
         watcher->check_due_ns =
             now_ns + period_ns(connections->count, CHECK_PERIOD_PER_SOCKET_NS, CHECK_PERIOD_MIN_NS);
     }
-    connections_read_active(connections);
+    watcher->all_quick = connections_read_active(connections, now_ns);
     if (now_ns >= watcher->scan_due_ns)
         scan(watcher, now_ns);
     if (hook_due)
@@ -234,8 +235,10 @@ static void *run(void *context) {
         uint64_t due_ns = watcher->check_due_ns;
         if (busy) {
             /* Its length varies, to stay out of step with periodic requests. */
+            const bool can_pause = watcher->all_quick && now_ns >= watcher->busy_until_ns;
             const uint64_t period =
-                period_ns(connections->active_count, READ_PERIOD_PER_SOCKET_NS, READ_PERIOD_MIN_NS);
+                period_ns(connections->active_count, READ_PERIOD_PER_SOCKET_NS,
+                          can_pause ? QUICK_READ_PAUSE_NS * 4 / 3 : READ_PERIOD_MIN_NS);
             due_ns = now_ns + period - (uint64_t)rand_r(&watcher->random_state) % (period / 4);
         }
         if (watcher->unix_hook.sampling || !watcher->unix_hook.attached)
