@@ -63,7 +63,7 @@ int process_read_usage(pid_t pid, struct usage *ret) {
 int processes_read_usage(const pid_t *pids, size_t count, struct usage *ret) {
     *ret = (struct usage){0};
     for (size_t i = 0; i < count; i++) {
-        struct usage usage;
+        struct usage usage = {0};
         const int r = pids[i] != 0 ? process_read_usage(pids[i], &usage) : -ESRCH;
         if (r < 0)
             return r;

@@ -86,8 +86,8 @@ int main(int argc, char **argv) {
         }
         const uint64_t used_ns = clock_now_ns(server) - start_ns;
         qsort(reference_ns, ROUNDS, sizeof(*reference_ns), compare_times);
-        printf("%f %f\n", (double)used_ns / (ROUNDS * CONNECTIONS),
-               (double)reference_ns[ROUNDS / 2]);
+        const uint64_t median_ns = reference_ns[ROUNDS / 2];
+        printf("%f %f\n", (double)used_ns / (ROUNDS * CONNECTIONS), (double)median_ns);
         fflush(stdout);
     }
     return EXIT_SUCCESS;
