@@ -19,6 +19,9 @@
 #define WAIT_MAX_NS NS_PER_MINUTE
 #define BLOCKED_WAIT_MAX_NS (10 * NS_PER_MINUTE)
 
+/* See OWN_PEER_SLOW_NS. */
+#define SLOW_ANSWER_NS (50 * NS_PER_MS)
+
 #define CREDIT_AFTER_STREAMING (-4)
 /* With so many answers in a row, further sends to a silent peer are pipelined requests. */
 #define CREDIT_MAX 32
@@ -58,7 +61,7 @@ static void open_request(struct exchange *exchange, uint64_t sent_ns) {
     exchange->phase = EXCHANGE_WAITING;
     exchange->sent_ns = sent_ns;
     exchange->unconfirmed_ns = 0;
-    exchange->watched = exchange->confirmed = false;
+    exchange->watched = exchange->confirmed = exchange->is_slow = false;
 }
 
 static void start_streaming(struct exchange *exchange, struct server_habits *habits) {
@@ -126,6 +129,17 @@ static struct exchange_result take_answers(struct exchange *exchange, const stru
         result.latency_ns += elapsed(exchange->sent_ns, end_ns);
     }
     result.latency_ns /= MAX(result.requests, 1);
+    if (result.latency_ns >= SLOW_ANSWER_NS) {
+        /* One that was open can raise the mean of more than there was time for. */
+        const uint64_t fitting = 1 + elapsed(step->from_ns, step->received_ns) / SLOW_ANSWER_NS;
+        result.slow_requests = (uint32_t)MIN(result.requests, fitting);
+        result.slow_wait_ns = result.wait_ns;
+        /* What earlier readings gave of the open request now proves to be slow too. */
+        if (exchange->phase == EXCHANGE_WAITING && exchange->confirmed && !exchange->is_slow)
+            result.slow_wait_ns += elapsed(exchange->sent_ns, step->from_ns);
+    } else if (exchange->phase == EXCHANGE_WAITING && exchange->is_slow) {
+        result.slow_requests = 1; /* quick ones have followed it */
+    }
     exchange->phase = EXCHANGE_IDLE;
 
     const bool counts = exchange->credit >= 0;
@@ -201,9 +215,16 @@ static struct exchange_result take_step(struct exchange *exchange, const struct 
     if (exchange->phase == EXCHANGE_IDLE && step->unanswered)
         open_request(exchange, step->sent_ns);
     if (exchange->phase == EXCHANGE_WAITING) {
-        result.wait_ns += go_on_waiting(exchange, step, habits);
-        result.latency_ns =
-            MAX(result.latency_ns, elapsed(exchange->sent_ns, step->state->time_ns));
+        const uint64_t age_ns = elapsed(exchange->sent_ns, step->state->time_ns);
+        const uint64_t earlier_ns = exchange->confirmed && !exchange->is_slow
+                                        ? elapsed(exchange->sent_ns, step->from_ns)
+                                        : 0;
+        const uint64_t wait_ns = go_on_waiting(exchange, step, habits);
+
+        result.wait_ns += wait_ns;
+        result.latency_ns = MAX(result.latency_ns, age_ns);
+        exchange->is_slow = age_ns >= SLOW_ANSWER_NS && exchange->confirmed;
+        result.slow_wait_ns += exchange->is_slow ? earlier_ns + wait_ns : 0;
     }
     return result;
 }

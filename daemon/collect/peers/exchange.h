@@ -35,13 +35,17 @@ struct exchange {
     uint64_t unconfirmed_ns; /* wait that is held back until there is a sign that it is one */
     bool watched;
     bool confirmed;
+    bool is_slow; /* and has been counted as that */
 };
 
 struct exchange_result {
     uint64_t wait_ns;
     uint64_t latency_ns; /* the mean of the answers, or the age of the open request if more */
     uint32_t requests;   /* those that were answered */
-    bool active;         /* it is worth reading again soon */
+    /* The part that is slow answers. It can include wait that an earlier result had. */
+    uint64_t slow_wait_ns;
+    uint32_t slow_requests;
+    bool active; /* it is worth reading again soon */
 };
 
 /* For a connection that is first seen in mid-life, with counts that go back to its start. */

@@ -1,5 +1,7 @@
 #include "daemon/collect/peers/peers.h"
 
+#include <sys/param.h>
+
 #include "daemon/collect/peers/watcher.h"
 
 struct peers {
@@ -37,10 +39,13 @@ static void charge(const struct environment *env, const struct peer_account *acc
     struct cgroup *client = tracker_resolve(env->tracker, account->key.cgroup_id);
     char address[ENDPOINT_TEXT_SIZE];
     char comm[TEXT_ESCAPED_SIZE(sizeof(account->server.comm))];
+    const uint64_t slow_wait_ns = MIN(account->slow_wait_ns, account->wait_ns);
     struct detail peer = {0};
 
     if (account->requests > 0)
         store_add_own(env->store, client, OWN_PEER_REQUESTS, account->requests);
+    if (account->slow_requests > 0)
+        store_add_own(env->store, client, OWN_PEER_SLOW_REQUESTS, account->slow_requests);
     if (account->wait_ns == 0)
         return;
     if (account->key.endpoint.kind == ENDPOINT_UNIX || account->key.endpoint.port != 0) {
@@ -51,16 +56,14 @@ static void charge(const struct environment *env, const struct peer_account *acc
         }
     }
     store_charge(env->store, client, &(union tally){.values[METRIC_PEER_WAIT] = account->wait_ns});
-    if (account->wait_ns > account->slow_wait_ns)
+    if (account->wait_ns > slow_wait_ns)
         store_add_detail(env->store, client, BREAKDOWN_PEER, &peer,
-                         account->wait_ns - account->slow_wait_ns);
-    if (account->slow_wait_ns == 0)
+                         account->wait_ns - slow_wait_ns);
+    if (slow_wait_ns == 0)
         return;
     peer.number = 1;
-    store_add_detail(env->store, client, BREAKDOWN_PEER, &peer, account->slow_wait_ns);
-    store_add_own(env->store, client, OWN_PEER_SLOW_NS, account->slow_wait_ns);
-    if (account->slow_requests > 0)
-        store_add_own(env->store, client, OWN_PEER_SLOW_REQUESTS, account->slow_requests);
+    store_add_detail(env->store, client, BREAKDOWN_PEER, &peer, slow_wait_ns);
+    store_add_own(env->store, client, OWN_PEER_SLOW_NS, slow_wait_ns);
 }
 
 void peers_collect(struct peers *peers) {

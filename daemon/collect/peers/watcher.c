@@ -25,9 +25,6 @@
 #define FIRST_SCAN_PAUSE_FACTOR 100
 #define SCAN_WORTHY_WAIT_NS (5 * NS_PER_MS)
 
-/* See OWN_PEER_SLOW_NS. */
-#define SLOW_ANSWER_NS (50 * NS_PER_MS)
-
 /* At about 0.1 us a call, under 0.1% of each CPU. */
 #define CHEAP_HOOK_CALLS_PER_CPU 5000
 
@@ -118,10 +115,8 @@ static void on_wait(const struct connection *connection, struct exchange_result 
         account->server = server;
         account->wait_ns += weight * result.wait_ns;
         account->requests += weight * result.requests;
-        if (result.latency_ns >= SLOW_ANSWER_NS) {
-            account->slow_wait_ns += result.wait_ns;
-            account->slow_requests += result.requests;
-        }
+        account->slow_wait_ns += result.slow_wait_ns;
+        account->slow_requests += result.slow_requests;
     } else {
         watcher->waits.lost_records++;
     }

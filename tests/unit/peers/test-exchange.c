@@ -12,6 +12,8 @@ struct simulation {
     struct server_habits habits;
     uint64_t wait_ns;
     uint64_t requests;
+    uint64_t slow_wait_ns;
+    uint64_t slow_requests;
     uint64_t longest_ns;
 };
 
@@ -31,6 +33,8 @@ static void pass(struct simulation *s, uint64_t ms) {
         const struct exchange_result result = exchange_update(&s->exchange, &s->socket, &s->habits);
         s->wait_ns += result.wait_ns;
         s->requests += result.requests;
+        s->slow_wait_ns += result.slow_wait_ns;
+        s->slow_requests += result.slow_requests;
         if (result.wait_ns > 0 && result.latency_ns > s->longest_ns)
             s->longest_ns = result.latency_ns;
     }
@@ -65,6 +69,8 @@ static void slow_answers_are_exact(void **state) {
             pass(&s, 5000);
             assert_int_equal(s.wait_ns, 1330 * NS_PER_MS);
             assert_int_equal(s.requests, 10);
+            assert_int_equal(s.slow_wait_ns, s.wait_ns);
+            assert_int_equal(s.slow_requests, 10);
             assert_int_equal(s.longest_ns, 133 * NS_PER_MS);
         }
 }
@@ -83,6 +89,19 @@ static void quick_answers_are_sampled_fairly(void **state) {
     assert_in_range(s.wait_ns, truth_ns / 100 * 93, truth_ns / 100 * 107);
     assert_int_equal(s.requests, 5000);
     assert_in_range(s.longest_ns, 1, READ_PERIOD_MS * NS_PER_MS);
+}
+
+/* Each is known up to the last reading before its answer. */
+static void slow_answers_among_quick_ones_count_once(void **state) {
+    struct simulation s = connect_as(BLOCKED);
+
+    for (unsigned i = 0; i < 20; i++) {
+        ask(&s, 101, 1, 1);
+        ask(&s, 1, 100, 1);
+    }
+    ask(&s, 50, 1, 1);
+    assert_int_equal(s.slow_requests, 20);
+    assert_in_range(s.slow_wait_ns / 20, (100 - READ_PERIOD_MS) * NS_PER_MS, 100 * NS_PER_MS);
 }
 
 static void an_open_request_shows_at_once_if_answers_are_expected(void **state) {
@@ -181,6 +200,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slow_answers_are_exact),
         cmocka_unit_test(quick_answers_are_sampled_fairly),
+        cmocka_unit_test(slow_answers_among_quick_ones_count_once),
         cmocka_unit_test(an_open_request_shows_at_once_if_answers_are_expected),
         cmocka_unit_test(a_silence_does_not_count_for_ever),
         cmocka_unit_test(logs_are_no_requests),
