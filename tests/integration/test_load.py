@@ -129,5 +129,5 @@ def test_a_storm_of_context_switches(health, cpu):
             for _ in range(50):
                 game.stdout.readline()
         health.check()
-        counted = health.daemon.metrics(health.top)["context_switches"]
+        counted = sum(health.daemon.metrics(each)["context_switches"] for each in (ping, pong))
         assert counted == pytest.approx(switches() - before, rel=0.001)
