@@ -47,7 +47,10 @@ def seconds_behind(reply, cgroup):
 
 
 def work(actors, seconds):
-    for actor in [actor.begin("spin", seconds) for actor in actors]:
+    with proc.real_time():  # or the first could keep the test from starting the others
+        for actor in actors:
+            actor.begin("spin", seconds)
+    for actor in actors:
         actor.finish()
 
 
@@ -95,11 +98,8 @@ def test_who_ran_while_it_slept_is_not_blamed(daemon, subtree, start_favoured):
 
 
 def test_too_many_threads_are_its_own_fault(daemon, subtree, start_favoured):
-    actors = [*start_favoured(subtree.child("a"), 2), *start_favoured(subtree.child("b"), 2)]
-    first = daemon.settle()
-    work(actors, 0.2)
-    # In the daemon's whole life, so little wait could be negligible.
-    reply = why(daemon, subtree, **between(first, daemon.settle()))
+    work([*start_favoured(subtree.child("a"), 2), *start_favoured(subtree.child("b"), 2)], 0.1)
+    reply = why_so_far(daemon, subtree)
 
     assert reply["causes"][0]["kind"] == "self" and share(reply, "self") > 0.8
     assert "its own threads" in reply["summary"]

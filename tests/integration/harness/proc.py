@@ -3,8 +3,8 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -109,6 +109,21 @@ def rss_bytes(pid: int) -> int:
 
 def peak_rss_bytes(pid: int) -> int:
     return 1024 * _field(pid, "status", "VmHWM")
+
+
+def go_real_time(priority: int, flags: int = 0) -> None:
+    with suppress(PermissionError):  # its cgroup has no real-time budget
+        os.sched_setscheduler(0, os.SCHED_RR | flags, os.sched_param(priority))
+
+
+@contextmanager
+def real_time() -> Iterator[None]:
+    """The test itself goes before all that it starts."""
+    go_real_time(2, os.SCHED_RESET_ON_FORK)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 def take_precedence() -> None:

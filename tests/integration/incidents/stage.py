@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -39,20 +39,6 @@ PYTHON = (sys.executable, "-SB", SOURCES / "service.py")
 DISK_BYTES_PER_SECOND = 2 << 20
 FAST_BYTES_PER_SECOND = 1 << 40
 CALM_SECONDS = 3
-
-
-def _go_real_time(priority: int, flags: int = 0) -> None:
-    with suppress(PermissionError):  # its cgroup has no real-time budget
-        os.sched_setscheduler(0, os.SCHED_RR | flags, os.sched_param(priority))
-
-
-@contextmanager
-def _punctual() -> Iterator[None]:
-    _go_real_time(2, os.SCHED_RESET_ON_FORK)
-    try:
-        yield
-    finally:
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 class Stage:
@@ -138,7 +124,7 @@ class Scene:
             proc.take_precedence()
             os.sched_setaffinity(0, {self._cpu})
             if self._real_time:
-                _go_real_time(1)
+                proc.go_real_time(1)
             for place in (*self._places, *under, cgroup):
                 place.add(0)
 
@@ -284,7 +270,7 @@ def perform(stage: Stage, act: Act) -> Outcome:
     cpus = sorted(os.sched_getaffinity(0))
     scenes: list[Scene] = []
 
-    with _punctual(), stage.daemon.hierarchy.private_subtree() as top, ExitStack() as stack:
+    with proc.real_time(), stage.daemon.hierarchy.private_subtree() as top, ExitStack() as stack:
         outcome = Outcome(stage.daemon, top)
         try:
             for part in act.parts:

@@ -83,7 +83,9 @@ def has_fields(actual: Any, wanted: object) -> bool:
 
 def is_disturbance(found: Any, accounts: dict[str, Counter[str]], staged: set[str]) -> bool:
     """Whether the machine really held the cgroup back so, by the kernel's own account."""
-    if found["kind"] in staged:
+    # A backup that cannot be seen to be the culprit is one more that waits for the disk.
+    is_unseen_culprit = KERNEL < (5, 12) and found["cgroup"].endswith("/backup.service")
+    if found["kind"] in staged and not is_unseen_culprit:
         return False
     parties = {found["cgroup"]}
     if found["kind"] == "peer" and found["culprit"]:
