@@ -64,7 +64,8 @@ def test_a_flooded_disk(service, start_service, start_unit):
 
 
 def test_thrashing(service, start_service):
-    data = uncached_file(FOLDER / "catalog", 24 * MIB)
+    # The kernel remembers evicted pages, and so sees refaults, only for eight times what is cached.
+    data = uncached_file(FOLDER / "catalog", 10 * MIB)
     # Beside an emulated CPU the disk is so fast that a page fault hardly waits.
     slow_disk = f"IOReadIOPSMax={FOLDER} 150"
     api = start_service("catalog", ("look-up", data), "MemoryMax=64M", slow_disk)
