@@ -13,6 +13,8 @@ from harness.stacks import read_stacks
 
 SECONDS = float(os.environ.get("PERFWATCH_SOAK_SECONDS", 600))
 ROUNDS = 10
+# History is full early, so that memory has no excuse to grow.
+CONFIG = "[history]\ntiers = 1s for 1m, 10s for 3m\n"
 
 
 def java(folder):
@@ -27,8 +29,8 @@ def node(_):
 @pytest.mark.parametrize("start", [java, node])
 def test_no_wrong_name_and_level_memory(start, tmp_path):
     named, samples, heaps = 0, 0, []
-    with Daemon("--sample-hz", "199") as daemon, daemon.hierarchy.private_subtree() as top:
-        with start(tmp_path) as player:
+    with Daemon("--sample-hz", "199", config=CONFIG) as daemon:
+        with daemon.hierarchy.private_subtree() as top, start(tmp_path) as player:
             for number in range(ROUNDS):
                 cgroup = top.child(str(number))
                 started = time.monotonic()
