@@ -32,7 +32,8 @@ def neighbour_that_is_a_storm_of_short_processes(scene: Scene) -> list[Truth]:
 
 def neighbour_in_the_root_cgroup(scene: Scene) -> list[Truth]:
     api, root = scene.run("api", C, "compute"), Cgroup(scene.top.hierarchy, "/")
-    scene.at_onset += [lambda: scene.spawn(root, ["awk", "BEGIN { for (;;); }"])] * HOGS
+    # These outweigh whole slices, so more would starve the daemon too.
+    scene.at_onset += [lambda: scene.spawn(root, ["awk", "BEGIN { for (;;); }"])] * 3
     return [suffers(api, "cpu_neighbour", culprit=named(root, comm="awk"))]
 
 
