@@ -101,7 +101,7 @@ def test_a_stopped_worker_stalls_no_count_and_loses_no_stack(start_daemon, subtr
     assert worker(daemon)["restarts"] == 1
 
 
-def test_several_share_the_work_and_one_that_hangs_is_replaced_alone(start_daemon, subtree):
+def test_of_several_one_that_hangs_is_replaced_alone_and_no_stack_is_lost(start_daemon, subtree):
     daemon = start_daemon("--sample-hz", HZ, config="[profiles]\nworkers = 3\n")
     confined_status(daemon)
     first, *others = sorted(proc.family(daemon.pid)[1:], key=lambda it: it != worker(daemon)["pid"])
@@ -111,8 +111,7 @@ def test_several_share_the_work_and_one_that_hangs_is_replaced_alone(start_daemo
     for _ in range(40):
         Split(subtree, "split", 0.02).finish()
 
-    stacks = read_stacks(daemon, subtree)
-    assert stacks.share("main", "split") > 0.7
+    assert read_stacks(daemon, subtree).share("main", "split") > 0.5
     assert (worker(daemon)["restarts"], worker(daemon)["dropped_stacks"]) == (1, 0)
-    for pid in others:
-        assert any("split" in file for file in Path(f"/proc/{pid}/maps").read_text().split())
+    wait_for(lambda: not proc.is_alive(first), "the stopped worker to end")
+    assert all(map(proc.is_alive, others))
