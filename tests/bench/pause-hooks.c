@@ -1,4 +1,4 @@
-/* Preloaded into the daemon, it takes the daemon's hooks out of the kernel and puts them back,
+/* Preloaded into the daemon or a peer, it takes its hooks out of the kernel and puts them back,
  * which is a hundred times quicker than a restart.
  *
  * At each byte on the socket that PAUSE_HOOKS_FD names, it detaches all BPF programs from their

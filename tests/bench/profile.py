@@ -54,7 +54,7 @@ def children_cpu_seconds() -> float:
 def cost_so_far(daemon: Daemon) -> Cost:
     folded = daemon.get("/v1/profile", since="1h", format="folded").text
     samples = sum(int(line.rpartition(" ")[2]) for line in folded.splitlines())
-    return Cost(sum(map(proc.cpu_seconds, proc.family(daemon.pid))), samples)
+    return Cost(proc.family_cpu_seconds(daemon.pid), samples)
 
 
 def watch_with_daemon(load: Cgroup, seconds: float) -> tuple[Cost, Cost, Cost]:

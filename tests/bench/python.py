@@ -63,7 +63,7 @@ def watch_with_daemon(daemon: Daemon, seconds: int) -> tuple[float, float]:
 
     def spent() -> tuple[float, float]:
         probe = probe_seconds(daemon)
-        return probe + sum(map(proc.cpu_seconds, proc.family(daemon.pid))), probe
+        return probe + proc.family_cpu_seconds(daemon.pid), probe
 
     daemon.settle(time.time() + 1)
     time.sleep(0.5)  # between two ticks

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/array.h"
 #include "common/clock.h"
 
 #define CONNECTIONS 32
@@ -55,8 +56,7 @@ static uint64_t time_reference(const int ends[static 2]) {
 }
 
 static int compare_times(const void *a, const void *b) {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 int main(int argc, char **argv) {

@@ -21,7 +21,6 @@ http {{
     server {{
         listen 127.0.0.1:{port};
         root {folder};
-        location /status {{ stub_status; }}
     }}
 }}
 """

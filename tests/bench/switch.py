@@ -2,70 +2,63 @@
 
 Two processes on one CPU, each in its own cgroup, pass a byte back and forth. The effect is a few
 percent of a switch, which is less than a machine drifts in a second. So the same two processes are
-timed in 2 ms batches, in many short turns with and without the watcher, and each figure is a low
-quantile of its batches: disturbance only ever adds time.
+timed in many short turns with and without the watcher. A turn's time is that of its quickest 2 ms
+batch, since disturbance only ever adds time. Each turn with the watcher is divided by the turns
+before and after it, and the median of those ratios is applied to the run's median time of a switch.
+perf stat is started anew for each turn. The others have their hooks taken out and put back.
 
-perf stat watches the smallest number of cgroups only, which is its cheapest case. Cgroups beyond
-the two are idle. offcputime, from libbpf-tools, is the usual way to see time off the CPU, and an
-empty BPF hook is the least that any tool can add.
+perf stat watches the smallest number of cgroups only, which is its cheapest case. Its turns are
+spread over the whole run. Cgroups beyond the two are idle. offcputime, from libbpf-tools, is the
+usual way to see time off the CPU, and an empty BPF hook is the least that any tool can add.
 """
 
+import math
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
-from harness import Cgroup, Daemon
-from harness.programs import WORKLOADS
+from harness import Cgroup
+from harness.programs import BUILD, WORKLOADS
 
+from .pausing import Toggle, pausable_daemon, pausable_program
 from .report import Target, fraction_of_peer, print_table
-from .watchers import default_hierarchy, empty_hook, offcputime, start_perf_stat
+from .watchers import default_hierarchy, start_perf_stat
 
 CGROUP_COUNTS = (10, 1_000, 10_000)
-BATCHES_PER_TURN = 50
-QUANTILE = 0.02
+BATCHES_PER_TURN = 8
+TURNS_MIN = 5
+# One daemon differs from the next by more than its turns do from each other.
+DAEMONS_PER_COUNT = 4
 FLAT_WITHIN = 1.25
 FRACTION_OF_PERF = 10
 # The kernel leaves the scheduler's perf hooks on for a second after the last cgroup event closes.
 PERF_HOOKS_LINGER_SECONDS = 1.2
+PEERS = {"offcputime": "/usr/sbin/offcputime", "empty hook": str(BUILD / "tests/bench/empty-hook")}
 
 Watcher = Callable[[], AbstractContextManager[object]]
-
-
-@dataclass
-class Timings:
-    """Nanoseconds a switch, one list of batches for each turn."""
-
-    turns: list[list[float]] = field(default_factory=list)
-
-    def floor(self, turns: slice = slice(None)) -> float:
-        batches = sorted(batch for turn in self.turns[turns] for batch in turn)
-        return batches[int(QUANTILE * len(batches))]
 
 
 @dataclass(frozen=True)
 class Cost:
     watcher: str
     cgroups: int
-    watched: Timings
-    alone: Timings
+    alone_ns: list[float] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)  # of a switch, added in each turn
 
-    def added(self, turns: slice = slice(None)) -> float:
-        return self.watched.floor(turns) - self.alone.floor(turns)
+    def share(self) -> float:
+        return statistics.median(self.shares)
 
-    def row(self) -> list[str]:
-        """The halves are odd and even turns: how far they differ shows the resolution."""
-        halves = " / ".join(f"{self.added(slice(first, None, 2)):.0f}" for first in (0, 1))
-        figures = (self.alone.floor(), self.watched.floor(), self.added())
-        return [
-            self.watcher,
-            f"{self.cgroups:,}",
-            str(len(self.watched.turns)),
-            *(f"{ns:,.0f}" for ns in figures),
-            halves,
-        ]
+    def row(self, switch_ns: float) -> list[str]:
+        """The interval holds the true median 19 times in 20."""
+        shares = sorted(self.shares)
+        rank = max(0, math.floor(len(shares) / 2 - math.sqrt(len(shares))))
+        interval = f"{shares[rank] * switch_ns:,.0f} to {shares[-1 - rank] * switch_ns:,.0f}"
+        added = f"{self.share() * switch_ns:,.0f}"
+        return [self.watcher, f"{self.cgroups:,}", str(len(shares)), added, interval]
 
 
 @contextmanager
@@ -93,61 +86,82 @@ def ping_pong(cgroups: Sequence[Cgroup]) -> Iterator[Callable[[], float]]:
             os.sched_setaffinity(0, allowed)
 
 
-def take_turns(
-    start_watcher: Watcher, time_batch: Callable[[], float], seconds: float
-) -> tuple[Timings, Timings]:
-    """Returns the timings with the watcher and without."""
-    watched, alone = Timings(), Timings()
-    deadline = time.monotonic() + seconds
-    while len(alone.turns) < 2 or time.monotonic() < deadline:
-        with start_watcher():
-            watched.turns.append([time_batch() for _ in range(BATCHES_PER_TURN)])
-        alone.turns.append([time_batch() for _ in range(BATCHES_PER_TURN)])
-    return watched, alone
+def take_turns(cost: Cost, watch: Watcher, time_batch: Callable[[], float], seconds: float) -> None:
+    def take_turn() -> float:
+        return min(time_batch() for _ in range(BATCHES_PER_TURN))
+
+    deadline, before = time.monotonic() + seconds, take_turn()
+    while len(cost.shares) < TURNS_MIN or time.monotonic() < deadline:
+        with watch():
+            watched = take_turn()
+        after = take_turn()
+        cost.shares.append(watched / math.sqrt(before * after) - 1)
+        cost.alone_ns.append(after)
+        before = after
+
+
+def by_pausing(toggle: Toggle) -> Watcher:
+    """Pauses a watcher that runs."""
+
+    @contextmanager
+    def watch() -> Iterator[None]:
+        toggle()
+        yield
+        toggle()
+
+    toggle()
+    return watch
 
 
 def measure(seconds: float) -> list[Cost]:
     """The costs of perf, offcputime and the empty hook, then perfwatch's at each count."""
-    costs: list[Cost] = []
+    fewest = CGROUP_COUNTS[0]
+    perf = Cost("perf stat", fewest)
+    costs = [perf]
+
     with default_hierarchy().private_subtree() as top:
         cgroups = [top.child("ping"), top.child("pong")]
-        peers: dict[str, Watcher] = {
-            "perf stat": lambda: start_perf_stat(cgroups),
-            "offcputime": offcputime,
-            "empty hook": empty_hook,
-        }
         with ping_pong(cgroups) as time_batch:
             for count in CGROUP_COUNTS:
                 cgroups += [top.child(f"idle-{i}") for i in range(len(cgroups), count)]
-                for name, peer in peers.items() if count == CGROUP_COUNTS[0] else ():
-                    costs.append(Cost(name, count, *take_turns(peer, time_batch, seconds / 10)))
-                    time.sleep(PERF_HOOKS_LINGER_SECONDS)
-                turns = take_turns(Daemon, time_batch, seconds / 5)
-                costs.append(Cost("perfwatch", count, *turns))
+                take_turns(
+                    perf, lambda: start_perf_stat(cgroups[:fewest]), time_batch, seconds / 10
+                )
+                time.sleep(PERF_HOOKS_LINGER_SECONDS)
+                for name, program in PEERS.items() if count == fewest else ():
+                    costs.append(Cost(name, count))
+                    with pausable_program(program) as toggle:
+                        take_turns(costs[-1], by_pausing(toggle), time_batch, seconds / 10)
+                costs.append(Cost("perfwatch", count))
+                for _daemon in range(DAEMONS_PER_COUNT):
+                    with pausable_daemon() as (_, toggle):
+                        length = seconds / 6 / DAEMONS_PER_COUNT
+                        take_turns(costs[-1], by_pausing(toggle), time_batch, length)
     return costs
 
 
 def flatness(few: Cost, many: Cost) -> Target:
     what = f"added time at {many.cgroups:,} cgroups against {few.cgroups:,}"
     target = f"flat, at most {FLAT_WITHIN} times"
-    if min(few.added(), many.added()) <= 0:
+    if min(few.share(), many.share()) <= 0:
         return Target(what, "lost in the noise", target, False)
-    growth = many.added() / few.added()
+    growth = many.share() / few.share()
     return Target(what, f"{growth:.2f} times", target, growth <= FLAT_WITHIN)
 
 
 def compare(seconds: float) -> list[Target]:
     costs = measure(seconds)
     perf, ours = costs[0], [cost for cost in costs if cost.watcher == "perfwatch"]
+    switch_ns = statistics.median(ns for cost in costs for ns in cost.alone_ns)
     print_table(
-        ["ns a switch", "cgroups", "turns", "alone", "watched", "added", "by halves"],
-        *(cost.row() for cost in costs),
+        [f"ns added to {switch_ns:,.0f}", "cgroups", "turns", "median", "interval"],
+        *(cost.row(switch_ns) for cost in costs),
     )
     return [
         fraction_of_peer(
             f"added time at {cost.cgroups:,} cgroups against perf's",
-            cost.added(),
-            perf.added(),
+            cost.share(),
+            perf.share(),
             FRACTION_OF_PERF,
         )
         for cost in ours

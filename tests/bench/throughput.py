@@ -14,15 +14,16 @@ for each. Three things keep the noise down:
 The same is first done with the hooks out in all turns, which must show no loss. The daemon and its
 worker run on another CPU. Their time, from a span in which nothing is paused, is added as if it had
 been taken from the server's.
+
+The daemon's clock runs on in a pause, so what it does each second falls into the turns with hooks,
+and the hook for Unix sockets is attached in a sixth of those instead of a tenth. That overstates
+the loss a little.
 """
 
 import math
 import os
-import signal
-import socket
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -30,14 +31,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Cgroup, Daemon, proc, wait_for
+from harness import Cgroup, proc, wait_for
 from harness.programs import BUILD
 
+from .pausing import pausable_daemon
 from .report import Target, print_table
 from .servers import nginx_server, redis_server
 from .watchers import default_hierarchy
 
-WARM_UP_SECONDS = 5
+# The first query waits for the daemon's start, which keeps the hook for Unix sockets in for 10 s.
+WARM_UP_SECONDS = 11
 TURN_SECONDS = 0.05
 TURNS_IN_A_GROUP = 10
 TARGET_PERCENT = 1.0
@@ -97,37 +100,6 @@ def loading(server: int, port: int, request: str) -> Iterator[Callable[[float], 
             os.sched_setaffinity(0, allowed)
 
 
-def family_cpu_seconds(daemon: Daemon) -> float:
-    return sum(map(proc.cpu_seconds, proc.family(daemon.pid)))
-
-
-@contextmanager
-def pausable_daemon() -> Iterator[tuple[Daemon, Callable[[], None]]]:
-    """Yields it with a function that pauses it if it runs, and lets it go on if not."""
-    ours, theirs = socket.socketpair()
-    library = (BUILD / "tests/bench/pause-hooks.so").resolve()
-    env = {"LD_PRELOAD": str(library), "PAUSE_HOOKS_FD": str(theirs.fileno())}
-    is_paused = False
-
-    def toggle() -> None:
-        nonlocal is_paused
-        os.kill(daemon.pid, signal.SIGCONT)
-        ours.send(b"x")
-        hooks = int.from_bytes(ours.recv(4), sys.byteorder)
-        assert hooks > 2 * (os.cpu_count() or 1), "it found too few hooks"
-        is_paused = not is_paused
-        if is_paused:
-            os.kill(daemon.pid, signal.SIGSTOP)
-
-    with ours, theirs, Daemon(env=env, pass_fds=[theirs.fileno()]) as daemon:
-        ours.settimeout(10)
-        try:
-            yield daemon, toggle
-        finally:
-            if is_paused:
-                toggle()
-
-
 def compare_turns(
     take_turn: Callable[[float], Turn], toggle: Callable[[], None], seconds: float
 ) -> list[float]:
@@ -156,9 +128,9 @@ def measure(take_turn: Callable[[float], Turn], seconds: float) -> Result:
         request_ns = take_turn(WARM_UP_SECONDS).request_ns
         daemon_percent = []
         for _ in range(max(3, round(seconds / 5))):
-            before, start = family_cpu_seconds(daemon), time.monotonic()
+            before, start = proc.family_cpu_seconds(daemon.pid), time.monotonic()
             take_turn(1)
-            used = family_cpu_seconds(daemon) - before
+            used = proc.family_cpu_seconds(daemon.pid) - before
             daemon_percent.append(100 * used / (time.monotonic() - start))
         toggle()
         control = compare_turns(take_turn, lambda: None, seconds / 5)

@@ -136,3 +136,7 @@ def take_precedence() -> None:
     os.setpriority(os.PRIO_PROCESS, 0, -20)
     with suppress(FileNotFoundError), open("/proc/self/autogroup", "r+") as group:
         group.write("-20")
+
+
+def family_cpu_seconds(pid: int) -> float:
+    return sum(map(cpu_seconds, family(pid)))
