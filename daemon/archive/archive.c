@@ -15,10 +15,6 @@
 /* The stacks of a tick are named a little after it. */
 #define NAMING_DELAY_NS (250 * NS_PER_MS)
 
-/* A pause, a job, and as much again for one that takes longer than the last. */
-#define PACKING_MARGIN 3
-#define PACKING_MAX_NS (250 * NS_PER_MS) /* a longer one was held up by something else */
-
 #define STALLED_NS (5 * NS_PER_SECOND)
 #define OPEN_PATIENCE_NS (2 * NS_PER_SECOND)
 #define CLOSE_PATIENCE_NS (5 * NS_PER_SECOND)
@@ -31,11 +27,15 @@ struct archive {
     struct job_thread *thread;
     uint64_t busy_since_ns; /* 0 while the thread has no job */
     bool behind;            /* more is left than the job has */
-    uint64_t packing_ns;    /* how long the loop took to pack the last job */
     bool overdue;           /* the time for the next came meanwhile */
     bool has_ticked;
     bool suspect;
     bool closing;
+
+    /* The next job, while the loop packs it. */
+    struct event *packing_turn; /* pending meanwhile */
+    struct unwritten unwritten[BLOCK_KINDS];
+    enum block_kind packing_kind;
 
     /* The thread's while it has the job. */
     struct job job;
@@ -96,16 +96,6 @@ static void schedule(struct archive *archive, uint64_t delay_ns) {
         evtimer_add(archive->timer, &delay);
 }
 
-/* On a large host a job takes the loop a tenth of a second. So it gets as long again for its other
- * work, and a job that would run into the next tick waits until after it. */
-static uint64_t pause_before_next(const struct archive *archive) {
-    const uint64_t cost_ns = archive->packing_ns;
-    const uint64_t to_tick_ns =
-        NS_PER_SECOND - history_clock_now_ns(archive->clock) % NS_PER_SECOND;
-
-    return to_tick_ns > PACKING_MARGIN * cost_ns ? cost_ns : to_tick_ns + cost_ns;
-}
-
 static void on_done(struct job *job) {
     struct archive *archive = job->context;
 
@@ -117,7 +107,7 @@ static void on_done(struct job *job) {
     block_list_deinit(&archive->blocks);
     archive->behind &= archive->result == 0;
     if (archive->behind || archive->overdue)
-        schedule(archive, pause_before_next(archive));
+        schedule(archive, 0);
     archive->overdue = false;
 }
 
@@ -127,17 +117,42 @@ static void submit(struct archive *archive, void (*run)(struct job *job)) {
     job_thread_submit(archive->thread, &archive->job);
 }
 
-static void start_write(struct archive *archive) {
-    const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
-
+static void begin_packing(struct archive *archive) {
     archive->behind = false;
+    archive->packing_kind = 0;
     for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
-        archive->behind |= unwritten_pack_since(archive->status.written_ns[kind], archive->closing,
-                                                archive->store, kind, &archive->blocks) > 0;
-    archive->packing_ns = MIN(clock_now_ns(CLOCK_MONOTONIC) - start_ns, PACKING_MAX_NS);
-    if (archive->blocks.count == 0)
-        return;
+        archive->behind |=
+            unwritten_add_piece(&archive->unwritten[kind], archive->status.written_ns[kind],
+                                archive->closing, archive->store, kind);
+}
 
+/* What is too large would be tried again and again, and stop all that follows. */
+static void pass_over(struct archive *archive, uint64_t to_ns) {
+    const struct block_list *list = &archive->blocks;
+
+    log_warn("Leaving an interval out of the archive, since it is too large for a block");
+    if (list->count == 0 || list->blocks[list->count - 1].kind != archive->packing_kind)
+        archive->status.written_ns[archive->packing_kind] = to_ns;
+}
+
+/* Returns whether there is more to do. What fails is packed again for the next job. */
+static bool pack_some(struct archive *archive) {
+    for (; archive->packing_kind < BLOCK_KINDS; archive->packing_kind++) {
+        struct unwritten *unwritten = &archive->unwritten[archive->packing_kind];
+        if (unwritten_pack(unwritten, archive->store, archive->packing_kind, &archive->blocks) > 0)
+            return true;
+        if (unwritten->skipped_ns > 0)
+            pass_over(archive, unwritten->skipped_ns);
+        unwritten_deinit(unwritten);
+    }
+    return false;
+}
+
+static void start_write(struct archive *archive) {
+    if (archive->blocks.count == 0) {
+        archive->behind = archive->overdue = false;
+        return;
+    }
     archive->run = archive->status.run;
     archive->run.offset_ns = history_clock_offset_ns(archive->clock);
     archive->run.span.to_ns = archive->store->tick_from_ns;
@@ -148,13 +163,24 @@ static void start_write(struct archive *archive) {
     submit(archive, run_write_job);
 }
 
+static void on_packing_turn(evutil_socket_t fd, short what, void *context) {
+    struct archive *archive = context;
+
+    if (pack_some(archive))
+        evtimer_add(archive->packing_turn, &(struct timeval){0});
+    else
+        start_write(archive);
+}
+
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     struct archive *archive = context;
 
-    if (archive->busy_since_ns > 0)
+    if (archive->busy_since_ns > 0 || evtimer_pending(archive->packing_turn, NULL)) {
         archive->overdue = true;
-    else
-        start_write(archive);
+        return;
+    }
+    begin_packing(archive);
+    on_packing_turn(fd, what, archive);
 }
 
 void archive_tick(struct archive *archive) {
@@ -198,12 +224,15 @@ static void flush(struct archive *archive) {
 
     if (!job_thread_wait(archive->thread, deadline_ns))
         return;
-    do {
-        if (archive->has_ticked)
-            start_write(archive);
+    block_list_deinit(&archive->blocks);
+    for (archive->behind = archive->has_ticked; archive->behind;) {
+        begin_packing(archive);
+        while (pack_some(archive))
+            continue;
+        start_write(archive);
         if (!job_thread_wait(archive->thread, deadline_ns))
             return;
-    } while (archive->behind);
+    }
     archive->job = (struct job){.run = run_close, .context = archive};
     job_thread_submit(archive->thread, &archive->job);
     job_thread_wait(archive->thread, deadline_ns);
@@ -215,6 +244,10 @@ void archive_close(struct archive *archive) {
     archive->closing = true;
     if (archive->timer)
         event_free(archive->timer);
+    if (archive->packing_turn)
+        event_free(archive->packing_turn);
+    for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
+        unwritten_deinit(&archive->unwritten[kind]);
     if (archive->thread)
         flush(archive);
     if (job_thread_free(archive->thread))
@@ -245,7 +278,9 @@ int archive_new(struct archive **ret, struct event_base *base, const struct stor
     identity_read_boot_id(archive->run.boot_id, sizeof(archive->run.boot_id));
     archive->status.run = archive->run;
     archive->timer = evtimer_new(base, on_timer, archive);
-    const int r = archive->timer ? job_thread_new(&archive->thread, base) : -ENOMEM;
+    archive->packing_turn = evtimer_new(base, on_packing_turn, archive);
+    const int r =
+        archive->timer && archive->packing_turn ? job_thread_new(&archive->thread, base) : -ENOMEM;
     if (r < 0)
         return error_set(error, r, "cannot start the archive's thread: %s", strerror(-r));
 

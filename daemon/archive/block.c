@@ -5,28 +5,64 @@
 #include "common/array.h"
 #include "daemon/archive/numbering.h"
 
+#define STACKS_PER_STEP 128
+
+enum packing_stage { NOTING_MEMBERS, NAMING_MEMBERS, NAMING_STACKS, PUTTING_ROWS, JOINING };
+
 struct packer {
     const struct store *store;
     enum block_kind kind;
+    const struct interval *const *intervals;
+    size_t count;
     struct span span;
+
+    enum packing_stage stage;
+    size_t next; /* the interval or stack that the stage has come to */
+
     struct numbering members[MEMBER_KINDS];
     struct numbering mentioned; /* the cgroups in the cells, known or not */
     struct numbering frames;
+    struct bytes frame_names, stack_names; /* these two end up in `names` */
     /* Shapes repeat from one interval to the next and values do not, so they compress best apart.
      */
     struct bytes table, names, shapes, values;
 };
 
-static void packer_deinit(struct packer *packer) {
+struct packer *packer_new(const struct store *store, enum block_kind kind,
+                          const struct interval *const *intervals, size_t count) {
+    struct packer *packer = malloc(sizeof(*packer));
+    if (!packer)
+        return NULL;
+
+    *packer = (struct packer){
+        .store = store,
+        .kind = kind,
+        .intervals = intervals,
+        .count = count,
+        .span = count > 0 ? (struct span){intervals[0]->from_ns, intervals[count - 1]->to_ns}
+                          : (struct span){store->tick_from_ns, store->tick_from_ns},
+    };
+    bytes_put_number(&packer->table, count);
+    return packer;
+}
+
+void packer_free(struct packer *packer) {
+    if (!packer)
+        return;
     for (size_t i = 0; i < MEMBER_KINDS; i++)
         numbering_deinit(&packer->members[i]);
     numbering_deinit(&packer->mentioned);
     numbering_deinit(&packer->frames);
+    bytes_deinit(&packer->frame_names);
+    bytes_deinit(&packer->stack_names);
     bytes_deinit(&packer->table);
     bytes_deinit(&packer->names);
     bytes_deinit(&packer->shapes);
     bytes_deinit(&packer->values);
+    free(packer);
 }
+
+DEFINE_CLEANUP(struct packer *, packer_free)
 
 static void note_cgroup(struct packer *packer, const struct cgroup *cgroup) {
     while (cgroup && numbering_add(&packer->members[MEMBER_CGROUP], cgroup->serial))
@@ -68,7 +104,6 @@ static void drop_forgotten(struct packer *packer, enum member_kind kind) {
 static void number_members(struct packer *packer) {
     const struct tree *tree = &packer->store->tree;
     const struct numbering *mentioned = &packer->mentioned;
-    const struct numbering *stacks = &packer->members[MEMBER_STACK];
 
     note_cgroup(packer, tree->root);
     for (const struct cgroup *cgroup = tree->by_serial; cgroup && packer->kind == BLOCK_COUNTS;
@@ -80,16 +115,8 @@ static void number_members(struct packer *packer) {
         note_cgroup(packer, tree_find_serial(tree, mentioned->serials[i]));
     drop_forgotten(packer, MEMBER_PROCESS);
     drop_forgotten(packer, MEMBER_DETAIL);
-
-    for (size_t i = 0; i < stacks->count; i++) {
-        const struct stored_stack stack =
-            profiles_stack(block_profiles(packer->store, packer->kind), stacks->serials[i]);
-        for (size_t j = 0; j < stack.count; j++)
-            numbering_add(&packer->frames, stack.frames[j]);
-    }
-    numbering_close(&packer->frames);
     for (size_t i = 0; i < MEMBER_KINDS; i++)
-        numbering_close(&packer->members[i]);
+        numbering_sort(&packer->members[i]);
 }
 
 static void put_sources(struct bytes *out, const struct store *store) {
@@ -181,19 +208,22 @@ static void put_details(struct packer *packer) {
     }
 }
 
-static void put_frames(struct packer *packer, const struct profiles *profiles) {
-    struct bytes *out = &packer->names;
+/* Returns its number, and names it if it is new. */
+static uint64_t number_frame(struct packer *packer, const struct profiles *profiles,
+                             uint64_t stored) {
+    struct bytes *out = &packer->frame_names;
 
-    bytes_put_number(out, packer->frames.count);
-    for (size_t i = 0; i < packer->frames.count; i++) {
-        const struct stack_frame frame = profiles_frame(profiles, packer->frames.serials[i]);
-        bytes_put_text(out, frame.function);
-        bytes_put_text(out, frame.object);
-        bytes_put_text(out, frame.build_id);
-        bytes_put_text(out, frame.file);
-        bytes_put_number(out, frame.line);
-        bytes_put_number(out, frame.offset);
-    }
+    if (!numbering_add(&packer->frames, stored))
+        return numbering_find(&packer->frames, stored);
+
+    const struct stack_frame frame = profiles_frame(profiles, stored);
+    bytes_put_text(out, frame.function);
+    bytes_put_text(out, frame.object);
+    bytes_put_text(out, frame.build_id);
+    bytes_put_text(out, frame.file);
+    bytes_put_number(out, frame.line);
+    bytes_put_number(out, frame.offset);
+    return packer->frames.count;
 }
 
 static void put_gap(struct bytes *out, struct stack_gap gap) {
@@ -201,34 +231,31 @@ static void put_gap(struct bytes *out, struct stack_gap gap) {
     bytes_put_text(out, gap.object);
 }
 
-static void put_stacks(struct packer *packer, const struct profiles *profiles) {
-    const struct numbering *stacks = &packer->members[MEMBER_STACK];
-    struct bytes *out = &packer->names;
+static void put_stack(struct packer *packer, uint64_t serial) {
+    const struct profiles *profiles = block_profiles(packer->store, packer->kind);
+    const struct stored_stack stack = profiles_stack(profiles, serial);
+    struct bytes *out = &packer->stack_names;
 
-    bytes_put_number(out, stacks->count);
-    for (size_t i = 0; i < stacks->count; i++) {
-        const struct stored_stack stack = profiles_stack(profiles, stacks->serials[i]);
-        bytes_put_raw_text(out, stack.comm);
-        bytes_put_number(out, (stack.cut_short ? STACK_FLAG_CUT_SHORT : 0U) |
-                                  (stack.used_perf_map ? STACK_FLAG_PERF_MAP : 0U));
-        put_gap(out, profiles_gap(profiles, stack.missing_callers).gap);
-        put_gap(out, profiles_gap(profiles, stack.missing_names).gap);
-        bytes_put_number(out, stack.count);
-        for (size_t j = 0; j < stack.count; j++)
-            bytes_put_number(out, numbering_find(&packer->frames, stack.frames[j]));
-    }
+    bytes_put_raw_text(out, stack.comm);
+    bytes_put_number(out, (stack.cut_short ? STACK_FLAG_CUT_SHORT : 0U) |
+                              (stack.used_perf_map ? STACK_FLAG_PERF_MAP : 0U));
+    put_gap(out, profiles_gap(profiles, stack.missing_callers).gap);
+    put_gap(out, profiles_gap(profiles, stack.missing_names).gap);
+    bytes_put_number(out, stack.count);
+    for (size_t i = 0; i < stack.count; i++)
+        bytes_put_number(out, number_frame(packer, profiles, stack.frames[i]));
 }
 
-static void put_names(struct packer *packer) {
+/* In one step, since the store may forget a member once it has been numbered. A stack that is
+ * forgotten still has a name. */
+static void name_members(struct packer *packer) {
+    number_members(packer);
     put_cgroups(packer);
-    if (packer->kind == BLOCK_COUNTS) {
-        put_processes(packer);
-        put_details(packer);
-        put_sources(&packer->names, packer->store);
-    } else {
-        put_frames(packer, block_profiles(packer->store, packer->kind));
-        put_stacks(packer, block_profiles(packer->store, packer->kind));
-    }
+    if (packer->kind != BLOCK_COUNTS)
+        return;
+    put_processes(packer);
+    put_details(packer);
+    put_sources(&packer->names, packer->store);
 }
 
 /* A breakdown is given only where it changes, since its distance would take seven bytes. */
@@ -273,24 +300,18 @@ static void put_rows(struct packer *packer, const struct interval *interval) {
     }
 }
 
-static void put_intervals(struct packer *packer, const struct interval *const *intervals,
-                          size_t count) {
-    uint64_t end_ns = packer->span.from_ns;
+static void put_interval(struct packer *packer, size_t index) {
+    const struct interval *interval = packer->intervals[index];
+    const uint64_t end_ns = index > 0 ? packer->intervals[index - 1]->to_ns : packer->span.from_ns;
+    const size_t shapes_size = packer->shapes.size;
+    const size_t values_size = packer->values.size;
 
-    bytes_put_number(&packer->table, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct interval *interval = intervals[i];
-        const size_t shapes_size = packer->shapes.size;
-        const size_t values_size = packer->values.size;
-
-        put_rows(packer, interval);
-        bytes_put_number(&packer->table, interval->from_ns - end_ns);
-        bytes_put_number(&packer->table, interval->to_ns - interval->from_ns);
-        bytes_put_number(&packer->table, interval->covered_ns);
-        bytes_put_number(&packer->table, packer->shapes.size - shapes_size);
-        bytes_put_number(&packer->table, packer->values.size - values_size);
-        end_ns = interval->to_ns;
-    }
+    put_rows(packer, interval);
+    bytes_put_number(&packer->table, interval->from_ns - end_ns);
+    bytes_put_number(&packer->table, interval->to_ns - interval->from_ns);
+    bytes_put_number(&packer->table, interval->covered_ns);
+    bytes_put_number(&packer->table, packer->shapes.size - shapes_size);
+    bytes_put_number(&packer->table, packer->values.size - values_size);
 }
 
 static bool numbers_are_whole(const struct packer *packer) {
@@ -300,37 +321,71 @@ static bool numbers_are_whole(const struct packer *packer) {
     return !packer->mentioned.out_of_memory && !packer->frames.out_of_memory;
 }
 
-int block_list_add(struct block_list *list, const struct store *store, enum block_kind kind,
-                   const struct interval *const *intervals, size_t count) {
-    CLEANUP(packer_deinit)
-    struct packer packer = {
-        .store = store,
-        .kind = kind,
-        .span = count > 0 ? (struct span){intervals[0]->from_ns, intervals[count - 1]->to_ns}
-                          : (struct span){store->tick_from_ns, store->tick_from_ns},
-    };
+static int join_parts(struct packer *packer, struct block_list *list) {
     CLEANUP(bytes_deinit) struct bytes out = {0};
 
-    for (size_t i = 0; i < count; i++)
-        note_members(&packer, intervals[i]);
-    number_members(&packer);
-    put_names(&packer);
-    put_intervals(&packer, intervals, count);
-
-    bytes_put_number(&out, kind);
-    bytes_put_number(&out, packer.span.from_ns);
-    bytes_put_part(&out, &packer.table);
-    bytes_put_part(&out, &packer.names);
-    bytes_put_part(&out, &packer.shapes);
-    bytes_put_part(&out, &packer.values);
-    if (out.out_of_memory || !numbers_are_whole(&packer) ||
+    if (packer->kind != BLOCK_COUNTS) {
+        bytes_put_number(&packer->names, packer->frames.count);
+        bytes_put_all(&packer->names, &packer->frame_names);
+        bytes_put_number(&packer->names, packer->members[MEMBER_STACK].count);
+        bytes_put_all(&packer->names, &packer->stack_names);
+    }
+    bytes_put_number(&out, packer->kind);
+    bytes_put_number(&out, packer->span.from_ns);
+    bytes_put_part(&out, &packer->table);
+    bytes_put_part(&out, &packer->names);
+    bytes_put_part(&out, &packer->shapes);
+    bytes_put_part(&out, &packer->values);
+    if (out.out_of_memory || !numbers_are_whole(packer) ||
         ARRAY_RESERVE(list->blocks, list->capacity, list->count + 1) < 0)
         return -ENOMEM;
     if (out.size > BLOCK_BYTES_MAX)
         return -E2BIG;
-    list->blocks[list->count++] = (struct block){kind, packer.span, out};
+    list->blocks[list->count++] = (struct block){packer->kind, packer->span, out};
     out = (struct bytes){0};
     return 0;
+}
+
+/* Returns whether the stage has more to do. */
+static bool continue_stage(struct packer *packer) {
+    const struct numbering *stacks = &packer->members[MEMBER_STACK];
+
+    if (packer->stage == NAMING_MEMBERS) {
+        name_members(packer);
+        return false;
+    }
+    if (packer->stage == NAMING_STACKS) {
+        for (size_t i = 0; i < STACKS_PER_STEP && packer->next < stacks->count; i++)
+            put_stack(packer, stacks->serials[packer->next++]);
+        return packer->next < stacks->count;
+    }
+    if (packer->next == packer->count)
+        return false;
+    if (packer->stage == NOTING_MEMBERS)
+        note_members(packer, packer->intervals[packer->next++]);
+    else
+        put_interval(packer, packer->next++);
+    return true;
+}
+
+int packer_step(struct packer *packer, struct block_list *list) {
+    if (packer->stage == JOINING)
+        return join_parts(packer, list);
+    if (!continue_stage(packer)) {
+        packer->stage++;
+        packer->next = 0;
+    }
+    return 1;
+}
+
+int block_list_add(struct block_list *list, const struct store *store, enum block_kind kind,
+                   const struct interval *const *intervals, size_t count) {
+    CLEANUP(packer_freep) struct packer *packer = packer_new(store, kind, intervals, count);
+    int r = packer ? 1 : -ENOMEM;
+
+    while (r > 0)
+        r = packer_step(packer, list);
+    return r;
 }
 
 void block_list_deinit(struct block_list *list) {

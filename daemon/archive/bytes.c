@@ -23,10 +23,14 @@ static void put(struct bytes *bytes, const void *data, size_t size) {
     bytes->size += size;
 }
 
+void bytes_put_all(struct bytes *bytes, const struct bytes *more) {
+    bytes->out_of_memory |= more->out_of_memory;
+    put(bytes, more->data, more->size);
+}
+
 void bytes_put_part(struct bytes *bytes, const struct bytes *part) {
-    bytes->out_of_memory |= part->out_of_memory;
     bytes_put_number(bytes, part->size);
-    put(bytes, part->data, part->size);
+    bytes_put_all(bytes, part);
 }
 
 void bytes_put_raw_text(struct bytes *bytes, const char *text) {

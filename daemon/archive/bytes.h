@@ -30,6 +30,7 @@ static inline void bytes_put_number(struct bytes *bytes, uint64_t value) {
     bytes->size = (size_t)(out - bytes->data);
 }
 
+void bytes_put_all(struct bytes *bytes, const struct bytes *more);
 /* Its size, and then its bytes. */
 void bytes_put_part(struct bytes *bytes, const struct bytes *part);
 void bytes_put_raw_text(struct bytes *bytes, const char *text);

@@ -3,13 +3,12 @@
 #include <stdlib.h>
 
 #include "common/array.h"
+#include "common/hash.h"
 
 #define SLOTS_MIN 256
 
 static struct numbered *slot_of(const struct numbering *numbering, uint64_t serial) {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-
-    for (uint64_t i = serial * golden_ratio >> 32;; i++) {
+    for (size_t i = hash_number(serial);; i++) {
         struct numbered *slot = &numbering->slots[i & (numbering->slot_count - 1)];
         if (slot->serial == serial || slot->serial == 0)
             return slot;
@@ -30,7 +29,7 @@ static bool grow(struct numbering *numbering) {
     numbering->slots = slots;
     numbering->slot_count = slot_count;
     for (size_t i = 0; i < numbering->count; i++)
-        slot_of(numbering, serials[i])->serial = serials[i];
+        *slot_of(numbering, serials[i]) = (struct numbered){serials[i], i + 1};
     return true;
 }
 
@@ -42,7 +41,8 @@ bool numbering_add(struct numbering *numbering, uint64_t serial) {
     struct numbered *slot = slot_of(numbering, serial);
     if (slot->serial == serial)
         return false;
-    slot->serial = numbering->serials[numbering->count++] = serial;
+    numbering->serials[numbering->count++] = serial;
+    *slot = (struct numbered){serial, numbering->count};
     return true;
 }
 
@@ -50,13 +50,14 @@ static int compare_serials(const void *a, const void *b) {
     return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-void numbering_close(struct numbering *numbering) {
+void numbering_sort(struct numbering *numbering) {
     size_t rising = 1;
 
     while (rising < numbering->count && numbering->serials[rising - 1] < numbering->serials[rising])
         rising++;
-    if (rising < numbering->count)
-        array_sort(numbering->serials, numbering->count, sizeof(uint64_t), compare_serials);
+    if (rising >= numbering->count)
+        return;
+    array_sort(numbering->serials, numbering->count, sizeof(uint64_t), compare_serials);
     for (size_t i = 0; i < numbering->count; i++)
         slot_of(numbering, numbering->serials[i])->number = i + 1;
 }

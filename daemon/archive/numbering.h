@@ -1,4 +1,4 @@
-/* Gives the serials that a block uses the numbers 1, 2, 3, in their order. 0 stays 0. */
+/* Gives the serials that a block uses the numbers 1, 2, 3, as they come. 0 stays 0. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 /* Zero it to start. */
 struct numbering {
-    uint64_t *serials; /* once it is closed, serials[i] has the number i + 1 */
+    uint64_t *serials; /* serials[i] has the number i + 1 */
     size_t count;
     struct numbered {
         uint64_t serial;
@@ -19,7 +19,8 @@ struct numbering {
 
 /* Returns whether it is new. */
 bool numbering_add(struct numbering *numbering, uint64_t serial);
-void numbering_close(struct numbering *numbering);
+/* Numbers them again, in rising order. */
+void numbering_sort(struct numbering *numbering);
 /* 0 for one that was not added. */
 uint64_t numbering_find(const struct numbering *numbering, uint64_t serial);
 void numbering_deinit(struct numbering *numbering);

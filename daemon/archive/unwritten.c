@@ -3,7 +3,9 @@
 #include <errno.h>
 
 #include "common/array.h"
+#include "common/clock.h"
 
+#define TURN_NS (2 * NS_PER_MS)
 #define PIECE_BYTES ((size_t)128 << 10)
 /* Each cell of a profile brings a whole stack along. */
 #define PROFILE_PIECE_BYTES ((size_t)32 << 10)
@@ -64,41 +66,68 @@ static void trim(struct unwritten *unwritten, uint64_t from_ns, bool ending) {
         interval_release(set->intervals[--set->count]);
 }
 
-int unwritten_pack(struct unwritten *unwritten, const struct store *store, enum block_kind kind,
-                   struct block_list *blocks) {
+/* Of the next intervals. */
+static size_t count_piece(const struct unwritten *unwritten, enum block_kind kind) {
     const struct interval_set *set = &unwritten->set;
 
-    if (set->out_of_memory)
-        return -ENOMEM;
-    for (size_t bytes = 0; unwritten->next < set->count && bytes < PIECE_BYTES;) {
-        const struct interval *const *intervals = set->intervals + unwritten->next;
-        const uint64_t period = span_index(interval_span(intervals[0]), levels[0].period_ns);
-        const size_t fitting =
-            block_fitting_count(intervals, set->count - unwritten->next,
-                                kind == BLOCK_COUNTS ? PIECE_BYTES : PROFILE_PIECE_BYTES);
-        const size_t count = ARRAY_FIRST_WHERE(
-            i, fitting, span_index(interval_span(intervals[i]), levels[0].period_ns) != period);
+    return block_fitting_count(set->intervals + unwritten->next, set->count - unwritten->next,
+                               kind == BLOCK_COUNTS ? PIECE_BYTES : PROFILE_PIECE_BYTES);
+}
 
-        const int r = block_list_add(blocks, store, kind, intervals, count);
-        if (r < 0 && r != -E2BIG) /* such a one would stop all that follow */
+bool unwritten_add_piece(struct unwritten *unwritten, uint64_t from_ns, bool ending,
+                         const struct store *store, enum block_kind kind) {
+    struct interval_set *set = &unwritten->set;
+
+    unwritten_add(unwritten, block_history(store, kind), (struct span){from_ns, UINT64_MAX},
+                  NS_PER_SECOND);
+    trim(unwritten, from_ns, ending);
+    if (unwritten->next == set->count)
+        return false;
+
+    const size_t end = unwritten->next + count_piece(unwritten, kind);
+    const bool has_more = end < set->count;
+    while (set->count > end)
+        interval_release(set->intervals[--set->count]);
+    return has_more;
+}
+
+static struct packer *start_block(struct unwritten *unwritten, const struct store *store,
+                                  enum block_kind kind) {
+    const struct interval *const *intervals = unwritten->set.intervals + unwritten->next;
+    const uint64_t period = span_index(interval_span(intervals[0]), levels[0].period_ns);
+    const size_t fitting = count_piece(unwritten, kind);
+    const size_t count = ARRAY_FIRST_WHERE(
+        i, fitting, span_index(interval_span(intervals[i]), levels[0].period_ns) != period);
+
+    unwritten->next += count;
+    return packer_new(store, kind, intervals, count);
+}
+
+int unwritten_pack(struct unwritten *unwritten, const struct store *store, enum block_kind kind,
+                   struct block_list *blocks) {
+    const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + TURN_NS;
+
+    if (unwritten->set.out_of_memory)
+        return -ENOMEM;
+    while (unwritten->packer || unwritten->next < unwritten->set.count) {
+        if (!unwritten->packer && !(unwritten->packer = start_block(unwritten, store, kind)))
+            return -ENOMEM;
+
+        const int r = packer_step(unwritten->packer, blocks);
+        if (r <= 0)
+            packer_free(MOVE(unwritten->packer));
+        if (r == -E2BIG)
+            unwritten->skipped_ns = unwritten->set.intervals[unwritten->next - 1]->to_ns;
+        else if (r < 0)
             return r;
-        unwritten->next += count;
-        bytes += r < 0 ? PIECE_BYTES : blocks->blocks[blocks->count - 1].bytes.size;
+        if (clock_now_ns(CLOCK_MONOTONIC) >= deadline_ns)
+            return 1;
     }
-    return unwritten->next < set->count;
+    return 0;
 }
 
 void unwritten_deinit(struct unwritten *unwritten) {
+    packer_free(MOVE(unwritten->packer));
     interval_set_deinit(&unwritten->set);
-    unwritten->next = 0;
-}
-
-int unwritten_pack_since(uint64_t from_ns, bool ending, const struct store *store,
-                         enum block_kind kind, struct block_list *blocks) {
-    CLEANUP(unwritten_deinit) struct unwritten unwritten = {0};
-
-    unwritten_add(&unwritten, block_history(store, kind), (struct span){from_ns, UINT64_MAX},
-                  NS_PER_SECOND);
-    trim(&unwritten, from_ns, ending);
-    return unwritten_pack(&unwritten, store, kind, blocks);
+    *unwritten = (struct unwritten){0};
 }

@@ -14,6 +14,8 @@
 #define HELD_BYTES_MAX ((size_t)2 << 20)
 /* A process that mapped code this recently may soon be gone, and its files with it. */
 #define YOUNG_SPACE_NS NS_PER_SECOND
+/* At a time, which takes a millisecond or two. */
+#define FINISHED_SAMPLES_MAX 256
 #define MODULES_CHECK_NS (10 * NS_PER_SECOND)
 
 struct symbolizer {
@@ -22,7 +24,8 @@ struct symbolizer {
     struct worker_link *links[WORKERS_MAX];
     size_t link_count;
     struct blocklist blocklist;
-    struct event *send; /* made active by hand */
+    struct event *send; /* these two are made active by hand */
+    struct event *finish;
 
     probe_request_fn on_probe_request; /* or NULL */
     void *probe_context;
@@ -57,17 +60,26 @@ static void finish_oldest(struct symbolizer *symbolizer, const struct stack *sta
     pending_sample_free(pending, &symbolizer->stack_buffer);
 }
 
+/* The queue's size includes the stacks. */
+static bool is_overfull(const struct symbolizer *symbolizer) {
+    return symbolizer->queue_bytes > symbolizer->stack_buffer.size / 4 * 5;
+}
+
 /* Finishes samples in their order, as far as they have answers. Those of a paused worker get no
- * names, and nor do the oldest while the queue, which includes the stacks, is too large. */
+ * names, and nor do the oldest while the queue is overfull. */
 static void finish_samples(void *context) {
     struct symbolizer *symbolizer = context;
-    const size_t queue_bytes_max = symbolizer->stack_buffer.size / 4 * 5;
 
-    for (const struct pending_sample *pending; (pending = symbolizer->queue);) {
+    for (size_t count = 0; symbolizer->queue; count++) {
+        const struct pending_sample *pending = symbolizer->queue;
         struct worker_link *link = pending->query ? link_of(symbolizer, pending) : NULL;
 
+        if (count >= FINISHED_SAMPLES_MAX && !is_overfull(symbolizer)) {
+            event_active(symbolizer->finish, 0, 0);
+            return;
+        }
         if (link && !worker_link_take_oldest(link, &symbolizer->named)) {
-            if (symbolizer->queue_bytes <= queue_bytes_max && !worker_link_is_paused(link))
+            if (!is_overfull(symbolizer) && !worker_link_is_paused(link))
                 return;
             worker_link_drop_oldest(link);
             symbolizer->dropped_stacks += !pending->stack_dropped;
@@ -75,6 +87,10 @@ static void finish_samples(void *context) {
         }
         finish_oldest(symbolizer, link ? &symbolizer->named.stack : NULL);
     }
+}
+
+static void on_finish(evutil_socket_t fd, short what, void *context) {
+    finish_samples(context);
 }
 
 static void send_soon(struct symbolizer *symbolizer) {
@@ -103,7 +119,8 @@ int symbolizer_new(struct symbolizer **ret, struct event_base *base,
         return error_set_oom(error);
 
     symbolizer->send = event_new(base, -1, 0, on_send, symbolizer);
-    if (!symbolizer->send)
+    symbolizer->finish = event_new(base, -1, 0, on_finish, symbolizer);
+    if (!symbolizer->send || !symbolizer->finish)
         return error_set_oom(error);
     const int r = stack_buffer_init(&symbolizer->stack_buffer, limits.stacks_bytes);
     if (r < 0)
@@ -122,6 +139,7 @@ int symbolizer_new(struct symbolizer **ret, struct event_base *base,
             .frames = limits.frames,
             .number = symbolizer->link_count,
             .count = limits.workers,
+            .paused = symbolizer->finish,
             .on_progress = finish_samples,
             .on_probe_request = on_probe_request,
             .context = symbolizer,
@@ -145,6 +163,8 @@ void symbolizer_free(struct symbolizer *symbolizer) {
     stack_buffer_deinit(&symbolizer->stack_buffer);
     if (symbolizer->send)
         event_free(symbolizer->send);
+    if (symbolizer->finish)
+        event_free(symbolizer->finish);
     free(symbolizer);
 }
 
@@ -234,7 +254,8 @@ int symbolizer_submit_thread(struct symbolizer *symbolizer, struct process_table
     if (!callback->can_wait || symbolizer->held_bytes >= HELD_BYTES_MAX ||
         (pending->space && sample->time_ns < pending->space->grew_ns + YOUNG_SPACE_NS))
         send_soon(symbolizer);
-    finish_samples(symbolizer);
+    if (is_overfull(symbolizer) || worker_link_is_paused(link_of(symbolizer, pending)))
+        finish_samples(symbolizer);
     return 0;
 }
 

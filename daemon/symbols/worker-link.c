@@ -24,7 +24,6 @@ struct worker_link {
     struct event *answers;
     struct event *file_requests;
     struct event *supervise; /* pending while the worker owes answers or is down */
-    struct event *paused;    /* made active by hand */
 
     struct pending_sample *samples; /* oldest first */
     struct pending_sample *unsent;
@@ -75,7 +74,7 @@ static void pause_restarts(struct worker_link *link) {
     const uint64_t pause_ns = RESTART_PAUSE_NS << MIN(link->failed_starts, 8);
 
     link->restart_ns = clock_now_ns(CLOCK_MONOTONIC) + MIN(pause_ns / 2, RESTART_PAUSE_MAX_NS);
-    event_active(link->paused, 0, 0);
+    event_active(link->settings.paused, 0, 0);
 }
 
 /* The next worker gets the same queries. After repeated deaths with no input to blame, restarts
@@ -158,7 +157,7 @@ static int pass_answer(struct worker_link *link, const struct answer *answer,
     const size_t body_size = answer->size - sizeof(*answer);
     const size_t frames_size = answer->frame_count * sizeof(struct answer_frame);
 
-    if (link->unanswered == 0 || answer->frame_count > STACK_FRAMES_MAX || frames_size > body_size)
+    if (answer->frame_count > STACK_FRAMES_MAX || frames_size > body_size)
         return -EBADMSG;
     *ret_frames = body + body_size - frames_size;
     link->input_start += answer->size;
@@ -256,7 +255,7 @@ static void on_answers(evutil_socket_t fd, short what, void *context) {
     read_answers(link);
     link->settings.on_progress(link->settings.context);
 
-    /* One that is left waits for an older sample, which is another worker's. */
+    /* One that is left waits for a later turn, or for an older sample of another worker. */
     const int r = find_answer(link, &answer);
     if (r < 0)
         reject_answers(link, r);
@@ -364,17 +363,10 @@ static void on_supervise(evutil_socket_t fd, short what, void *context) {
         arm_supervision(link);
 }
 
-static void on_paused(evutil_socket_t fd, short what, void *context) {
-    const struct worker_link *link = context;
-
-    link->settings.on_progress(link->settings.context);
-}
-
 struct worker_link *worker_link_new(const struct worker_link_settings *settings) {
     CLEANUP(worker_link_freep) struct worker_link *link = calloc(1, sizeof(*link));
 
-    if (!link || !(link->supervise = evtimer_new(settings->base, on_supervise, link)) ||
-        !(link->paused = event_new(settings->base, -1, 0, on_paused, link)))
+    if (!link || !(link->supervise = evtimer_new(settings->base, on_supervise, link)))
         return NULL;
     link->settings = *settings;
     link->frame_table.size = settings->frames;
@@ -390,7 +382,6 @@ void worker_link_free(struct worker_link *link) {
     disconnect(link);
     worker_process_deinit(&link->worker);
     free_event(&link->supervise);
-    free_event(&link->paused);
     free(link);
 }
 

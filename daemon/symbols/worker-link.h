@@ -15,7 +15,8 @@ struct worker_link_settings {
     size_t number; /* below `count` */
     size_t count;  /* of all links */
 
-    /* The oldest sample may now have its answer, or the link may be paused. */
+    struct event *paused; /* the link makes it active */
+    /* The oldest sample may now have its answer. */
     void (*on_progress)(void *context);
     probe_request_fn on_probe_request;
     void *context;

@@ -79,6 +79,7 @@ def compare(seconds: float) -> list[Target]:
     length = max(int(seconds), 1)
     short = min(length, SHORT_SECONDS_MAX)
     whole = simulate("daemon", HOST, length)
+    brief = simulate("daemon", HOST, short)
     tenths = {
         what: simulate("daemon", HOST | {what: -(-count // 10)}, short)
         for what, count in HOST.items()
@@ -102,7 +103,7 @@ def compare(seconds: float) -> list[Target]:
     late_ms = whole["latest_tick_ns"] / 1e6
     share = cpus_used(whole) / HOST["CPUs"]
     peak = whole["peak_bytes"] / MIB
-    growth = {what: cpus_used(whole) / cpus_used(run) for what, run in tenths.items()}
+    growth = {what: cpus_used(brief) / cpus_used(run) for what, run in tenths.items()}
     return [
         Target(f"records lost in {length} s, and in the stall", f"{lost}", "none", lost == 0),
         Target(

@@ -145,12 +145,13 @@ static bool others_are_working(void) {
     return detached_thread_count() > 0 || unread > 0 || shared->idle_workers < worker_count;
 }
 
-/* Time stands still until the others have done what they can. */
-static int take_real_events(int epfd, struct epoll_event *events, int capacity) {
+/* Time stands still until the others have done what they can, unless the loop has work of its own,
+ * for which they may be waiting. */
+static int take_real_events(int epfd, struct epoll_event *events, int capacity, bool can_wait) {
     int count = 0;
 
     for (bool working = true; working && count <= 0;) {
-        working = others_are_working();
+        working = can_wait && others_are_working();
         if (working)
             ppoll(&(struct pollfd){.fd = epfd, .events = POLLIN}, 1,
                   &(struct timespec){.tv_nsec = REAL_STEP_NS}, NULL);
@@ -194,7 +195,7 @@ int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)
     if (turn_start_ns > 0)
         costs.longest_turn_ns = MAX(costs.longest_turn_ns, shared->now_ns - turn_start_ns);
 
-    int count = take_real_events(epfd, events, maxevents);
+    int count = take_real_events(epfd, events, maxevents, timeout != 0);
     uint64_t due_ns = timer_due_ns;
     const int ready = hold_back_workers(events, count, &due_ns);
     for (;; shared->now_ns = MIN(shared->now_ns + IDLE_STEP_NS, due_ns)) {

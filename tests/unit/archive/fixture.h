@@ -82,9 +82,13 @@ static inline void life_write(struct life *life) {
     for (bool behind = true; behind;) {
         CLEANUP(block_list_deinit) struct block_list blocks = {0};
         behind = false;
-        for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
+        for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++) {
+            CLEANUP(unwritten_deinit) struct unwritten unwritten = {0};
             behind |=
-                unwritten_pack_since(life->written_ns[kind], true, life->store, kind, &blocks) > 0;
+                unwritten_add_piece(&unwritten, life->written_ns[kind], true, life->store, kind);
+            while (unwritten_pack(&unwritten, life->store, kind, &blocks) > 0)
+                continue;
+        }
         life_write_blocks(life, &blocks);
     }
 }

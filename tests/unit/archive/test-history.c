@@ -209,6 +209,53 @@ static void test_too_much_for_memory_is_read_whole_in_coarser_steps(void **state
     life_end(&life);
 }
 
+static void test_stacks_that_are_forgotten_in_mid_packing_keep_their_samples(void **state) {
+    const uint64_t stacks = 1000;
+    CLEANUP(block_list_deinit) struct block_list blocks = {0};
+    CLEANUP(unwritten_deinit) struct unwritten unwritten = {0};
+    struct life life;
+
+    life_begin(&life, *state, START_NS);
+    for (uint64_t i = 1; i < stacks; i++) {
+        const struct stack_frame frames[] = {{"leaf", "/bin/app", "ab", .offset = i},
+                                             {"main", "/bin/app", "ab", .offset = 16}};
+        profiles_add(life.store->profiles, life.steady->serial, "app",
+                     &(struct stack){frames, .count = 2});
+    }
+    life_tick(&life, NS_PER_SECOND);
+    unwritten_add_piece(&unwritten, START_NS, true, life.store, BLOCK_CPU_PROFILE);
+    struct packer *packer = packer_new(life.store, BLOCK_CPU_PROFILE, unwritten.set.intervals, 1);
+    for (int step = 0; step < 6; step++)
+        assert_int_equal(packer_step(packer, &blocks), 1);
+    profiles_set_limits(life.store->profiles, &(struct profile_settings){NS_PER_HOUR, 1024});
+    while (packer_step(packer, &blocks) > 0)
+        continue;
+    packer_free(packer);
+    life_write_blocks(&life, &blocks);
+    life_write(&life);
+
+    struct load load = life_load(&life, FOR_CPU_PROFILE, seconds_span(0, 1));
+    const struct profiles *profiles = load.excerpt.store->profiles;
+    CLEANUP(interval_set_deinit) struct interval_set set = {0};
+    uint64_t named = 0;
+    uint64_t forgotten = 0;
+    interval_set_add(&set, profiles_history(profiles), seconds_span(0, 1), NS_PER_SECOND);
+    assert_int_equal(set.count, 1);
+    for (struct interval_reader reader = interval_read(set.intervals[0]);
+         interval_next_row(&reader);)
+        while (reader.cell.row != ROW_HOST && interval_next_cell(&reader)) {
+            const struct stored_stack stack = profiles_stack(profiles, reader.cell.column);
+            const char *outermost =
+                profiles_frame(profiles, stack.frames[stack.count - 1]).function;
+            named += strcmp(outermost, "main") == 0 ? reader.cell.value : 0;
+            forgotten += strcmp(outermost, "[forgotten]") == 0 ? reader.cell.value : 0;
+        }
+    assert_in_range(named, 1, stacks - 1);
+    assert_int_equal(named + forgotten, stacks);
+    excerpt_deinit(&load.excerpt);
+    life_end(&life);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         folder_test(test_every_level_has_all_of_every_run),
@@ -217,6 +264,7 @@ int main(void) {
         folder_test(test_a_clock_that_is_ahead_expires_nothing),
         folder_test(test_events_keep_their_names_and_stacks_their_frames),
         folder_test(test_what_is_usual_comes_from_an_earlier_run),
+        folder_test(test_stacks_that_are_forgotten_in_mid_packing_keep_their_samples),
         folder_test(test_too_much_for_memory_is_read_whole_in_coarser_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
