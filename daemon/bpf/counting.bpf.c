@@ -336,7 +336,7 @@ static __always_inline void charge_arrival(const struct here *here, struct slot 
 }
 
 static __always_inline void charge_departure(const struct here *here,
-                                             const struct task_struct *task, bool preempted,
+                                             const struct task_struct *task, bool may_wait,
                                              __u64 now_ns) {
     const struct task_usage usage = read_usage(task);
     __u8 flags = 0;
@@ -356,15 +356,15 @@ static __always_inline void charge_departure(const struct here *here,
         take_note(note, task, now_ns);
     note_departure(note, &usage);
     note->flags = flags;
-    const enum sleep_kind sleep = preempted ? SLEEP_IDLE : class_sleep(task, note, true);
+    const enum sleep_kind sleep = may_wait ? class_sleep(task, note, true) : SLEEP_IDLE;
     if (sleep != SLEEP_IDLE)
         begin_sleep(note, sleep, now_ns);
     else if (note->flags & NOTE_PARKED)
         watch(note->owner, WATCH_PARKED);
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(const __u64 *arguments) {
+static __always_inline int take_switch(const __u64 *arguments, bool can_cast) {
+    const bool preempted = (__u8)arguments[0];
     const struct task_struct *prev = (const struct task_struct *)arguments[1];
     const struct task_struct *next = (const struct task_struct *)arguments[2];
     struct here here;
@@ -379,7 +379,8 @@ int on_switch(const __u64 *arguments) {
         apply_moves(&here);
     const __u64 now_ns = next->se.cfs_rq->rq->clock;
     if (state->pid != 0)
-        charge_departure(&here, prev, (__u8)arguments[0], now_ns);
+        charge_departure(&here, prev, !preempted && !(can_cast && is_plainly_idle(state, prev)),
+                         now_ns);
     if (has_isolated_cpus && state->flush_wanted) {
         state->flush_wanted = 0;
         emit_all(&here);
@@ -401,6 +402,18 @@ int on_switch(const __u64 *arguments) {
         charge_arrival(&here, slot, next, now_ns);
     log_run(state, state->cgroup_id, now_ns);
     return 0;
+}
+
+/* The loader takes one of these two. Some kernels refuse a call that they lack even in dead code.
+ */
+SEC("tp_btf/sched_switch")
+int on_switch(const __u64 *arguments) {
+    return take_switch(arguments, true);
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch_plain(const __u64 *arguments) {
+    return take_switch(arguments, false);
 }
 
 /* A task that is taken off a run queue has had its wait there added already. */

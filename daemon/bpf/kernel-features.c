@@ -1,9 +1,13 @@
 #include "daemon/bpf/kernel-features.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+
+#include "common/array.h"
+#include "common/cleanup.h"
 
 #define NAME_SIZE 128
 
@@ -31,6 +35,24 @@ bool kernel_has_helper(const struct btf *btf, const char *name) {
 
     snprintf(enumerator, sizeof(enumerator), "BPF_FUNC_%s", name);
     return find_enumerator(btf, "bpf_func_id", enumerator) >= 0;
+}
+
+bool kernel_can_cast(const struct btf *btf) {
+    const int function = btf__find_by_name_kind(btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+    const int type = btf__find_by_name_kind(btf, "pt_regs", BTF_KIND_STRUCT);
+    const struct bpf_insn code[] = {
+        {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_1},
+        {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = type},
+        {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = function},
+        {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+
+    if (function < 0 || type < 0)
+        return false;
+    CLEANUP(closep)
+    int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", code, ARRAY_SIZE(code), NULL);
+    return fd >= 0;
 }
 
 int kernel_controller_index(const struct btf *btf, const char *controller) {

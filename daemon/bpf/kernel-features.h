@@ -12,6 +12,8 @@ DEFINE_CLEANUP(struct btf *, btf__free)
 bool kernel_has_tracepoint(const struct btf *btf, const char *name);
 /* `name` is without "bpf_". */
 bool kernel_has_helper(const struct btf *btf, const char *name);
+/* Whether a program may call bpf_rdonly_cast(), which takes Linux 6.2 and the JIT compiler. */
+bool kernel_can_cast(const struct btf *btf);
 
 /* A controller's place in a task's array of cgroups, or -ENOENT. */
 int kernel_controller_index(const struct btf *btf, const char *controller);

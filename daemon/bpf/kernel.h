@@ -212,6 +212,7 @@ struct mm_struct {
 
 struct task_struct {
     unsigned int __state;
+    void *stack;
     unsigned int flags;
     unsigned in_iowait : 1;
     unsigned in_memstall : 1;

@@ -62,7 +62,8 @@ static void drop_unsupported(const struct counting_bpf *programs, const struct b
 
     bpf_object__for_each_program(program, programs->obj) {
         const char *section = bpf_program__section_name(program);
-        if (program != programs->progs.on_switch && strncmp(section, prefix, strlen(prefix)) == 0 &&
+        if (strcmp(section, "tp_btf/sched_switch") != 0 &&
+            strncmp(section, prefix, strlen(prefix)) == 0 &&
             !kernel_has_tracepoint(btf, section + strlen(prefix)))
             bpf_program__set_autoload(program, false);
     }
@@ -87,6 +88,9 @@ static int configure(struct loader *loader) {
         .iterates_one_task = btf__find_by_name_kind(btf, "bpf_iter_task_type", BTF_KIND_ENUM) > 0,
     };
     drop_unsupported(programs, btf);
+    const bool can_cast = kernel_can_cast(btf);
+    bpf_program__set_autoload(programs->progs.on_switch, can_cast);
+    bpf_program__set_autoload(programs->progs.on_switch_plain, !can_cast);
     kernel_class_syscalls(programs->rodata->syscall_classes);
     programs->rodata->sees_syscalls = loader->kernel.sees_syscalls;
     programs->rodata->cpu_count = cpus;

@@ -52,6 +52,10 @@ static __always_inline enum sleep_kind class_futex(const struct task_struct *tas
     return SLEEP_LOCK;
 }
 
+static __always_inline bool can_lock(enum syscall_class class) {
+    return class == SYSCALL_FUTEX || class == SYSCALL_FLOCK || class == SYSCALL_FCNTL;
+}
+
 /* For a task that is off the CPU, or leaving it. The pointer must be one that the kernel gave. */
 static __always_inline enum sleep_kind class_sleep(const struct task_struct *task,
                                                    struct task_note *note, bool is_current) {
@@ -82,18 +86,36 @@ static __always_inline enum sleep_kind class_sleep(const struct task_struct *tas
     } else {
         const enum syscall_class class = read_syscall(task, &call);
         /* A frozen task still has the registers of the call that the freezer broke off. */
-        if (class == SYSCALL_OTHER || TASK_FLAG(task, frozen))
+        if (!can_lock(class) || TASK_FLAG(task, frozen))
             return SLEEP_IDLE;
         if (class == SYSCALL_FUTEX)
             return class_futex(task, &call, note, is_current);
         const __u32 command = (__u32)call.arguments[1];
-        if (class != SYSCALL_FLOCK &&
-            (class != SYSCALL_FCNTL || (command != F_SETLKW && command != F_OFD_SETLKW)))
+        if (class == SYSCALL_FCNTL && command != F_SETLKW && command != F_OFD_SETLKW)
             return SLEEP_IDLE;
     }
     find_holder(pid, 0);
     note->flags |= NOTE_HAS_HOLDER;
     return SLEEP_LOCK;
+}
+
+/* From Linux 6.2 on. The verifier turns it into nothing. */
+extern void *bpf_rdonly_cast(const void *object, __u32 type_id) __ksym __weak;
+
+/* Tells most of the sleeps that class_sleep() would find idle, without its call of a helper. Where
+ * the kernel guards every return, that is a quarter of what the hook takes. */
+static __always_inline bool is_plainly_idle(struct cpu_state *state,
+                                            const struct task_struct *task) {
+    struct syscall call;
+
+    if (read_state(task) & TASK_UNINTERRUPTIBLE || in_memstall(task))
+        return false;
+    if (state->registers_offset == 0)
+        state->registers_offset =
+            (__u32)(address_of(registers_of(task)) - (__u64)BPF_CORE_READ(task, stack));
+    const void *registers = bpf_rdonly_cast((const char *)task->stack + state->registers_offset,
+                                            bpf_core_type_id_kernel(struct pt_regs___x86));
+    return !can_lock(read_registers(registers, &call));
 }
 
 static __always_inline void begin_sleep(struct task_note *note, enum sleep_kind sleep,

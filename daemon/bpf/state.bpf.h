@@ -67,6 +67,7 @@ struct cpu_state {
     __u32 moves_applied;
     __u32 next_eviction;
     __u32 newest_run;
+    __u32 registers_offset; /* in any task's kernel stack; 0 until it is known */
     __u64 unblamed_ns;
     struct spill_limit spills;
     const struct rq *rq;

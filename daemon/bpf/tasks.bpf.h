@@ -81,12 +81,8 @@ static __always_inline bool in_memstall(const struct task_struct *task) {
     return bpf_core_field_exists(task->in_memstall) && TASK_FLAG(task, in_memstall);
 }
 
-static __always_inline enum syscall_class read_syscall(const struct task_struct *task,
-                                                       struct syscall *call) {
-    if (!sees_syscalls)
-        return SYSCALL_OTHER;
-
-    const void *registers = (const void *)bpf_task_pt_regs((struct task_struct *)task);
+static __always_inline enum syscall_class read_registers(const void *registers,
+                                                         struct syscall *call) {
     const struct pt_regs___x86 *x86 = registers;
     const struct pt_regs___arm64 *arm64 = registers;
     if (bpf_core_field_exists(x86->orig_ax))
@@ -98,4 +94,13 @@ static __always_inline enum syscall_class read_syscall(const struct task_struct 
         return SYSCALL_OTHER;
     return call->number < SYSCALLS_MAX ? syscall_classes[bounded((__u32)call->number, SYSCALLS_MAX)]
                                        : SYSCALL_OTHER;
+}
+
+static __always_inline const void *registers_of(const struct task_struct *task) {
+    return (const void *)bpf_task_pt_regs((struct task_struct *)task);
+}
+
+static __always_inline enum syscall_class read_syscall(const struct task_struct *task,
+                                                       struct syscall *call) {
+    return sees_syscalls ? read_registers(registers_of(task), call) : SYSCALL_OTHER;
 }
