@@ -80,6 +80,20 @@ def test_idleness_is_no_wait(run, name):
     assert peer_wait(daemon, pairs[name].server_cgroup) == 0
 
 
+@pytest.mark.alone
+@pytest.mark.plain
+def test_quick_answers_to_a_pool_add_up(daemon, subtree, tmp_path):
+    with ExitStack() as stack:
+        pair = Pair(stack, subtree, tmp_path, "pool", "tcp", "answer", "pool")
+        pair.signal()
+        time.sleep(4)
+        pair.signal()
+        account = pair.account()
+        daemon.settle(time.time() + 1)
+        counted = peer_wait(daemon, pair.client_cgroup)
+    assert 0 < 0.9 * account["least"] <= counted <= 1.1 * account["most"]
+
+
 def test_a_wait_shows_before_it_ends_and_not_while_frozen(daemon, subtree, tmp_path):
     with ExitStack() as stack:
         pair = Pair(stack, subtree, tmp_path, "hung", "tcp", "answer", "hanging_request")

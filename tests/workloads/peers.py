@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 
 SLOW = b"0.4\n"
 QUICK = b"0\n"
+BRIEF = b"0.003\n"
 PAUSE_SECONDS = 0.15
 
 stop = threading.Event()
@@ -139,6 +140,20 @@ def event_loop(address: str) -> None:
         asyncio.run(call_all())
 
 
+def pool(address: str) -> None:
+    def call(connection: socket.socket) -> None:
+        with connection:
+            while not stop.is_set():
+                ask(connection, BRIEF)
+
+    threads = [threading.Thread(target=call, args=[connect(address)]) for _ in range(24)]
+    with working():
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+
 def hanging_request(address: str) -> None:
     with connect(address) as connection, working():
         ask(connection, b"3600\n")
@@ -197,6 +212,7 @@ CLIENTS: list[Callable[[str], None]] = [
     closed_loop,
     short_lived,
     event_loop,
+    pool,
     hanging_request,
     hanging_connect,
     kept_alive,

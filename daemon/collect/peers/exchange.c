@@ -101,7 +101,9 @@ static bool is_push(const struct exchange *exchange, const struct step *step) {
         return false;
     if (step->sends <= 1)
         return step->sends == 0 || step->unanswered;
-    return step->unanswered && last->received > 0 && step->sends > 2 &&
+    /* On a busy connection the counts can be one off, since they are read without its lock. */
+    const bool was_quiet = elapsed(last->last_receive_ns, last->time_ns) >= MESSAGE_GAP_NS / 2;
+    return was_quiet && step->unanswered && last->received > 0 && step->sends > 2 &&
            step->sends == step->receives;
 }
 
@@ -115,28 +117,37 @@ static bool spoke_unprompted(const struct exchange *exchange, const struct step 
                (exchange->credit == 0 ? SUBSCRIBER_DELAY_MAX_NS : REPLY_DELAY_MAX_NS);
 }
 
+/* What earlier readings gave of the open request, and did not count as slow. */
+static uint64_t earlier_wait_ns(const struct exchange *exchange, const struct step *step) {
+    return exchange->phase == EXCHANGE_WAITING && exchange->confirmed && !exchange->is_slow
+               ? elapsed(exchange->sent_ns, step->from_ns)
+               : 0;
+}
+
 static struct exchange_result take_answers(struct exchange *exchange, const struct step *step,
                                            struct server_habits *habits) {
     const bool ends_answered = step->sends > 0 && !step->unanswered;
     const uint32_t asked = (exchange->phase != EXCHANGE_IDLE) + step->sends - step->unanswered;
-    struct exchange_result result = {.requests = MIN(asked, step->receives)};
+    const uint64_t last_latency_ns = ends_answered ? elapsed(step->sent_ns, step->received_ns) : 0;
+    struct exchange_result result = {.wait_ns = last_latency_ns,
+                                     .latency_ns = last_latency_ns,
+                                     .requests = MIN(asked, step->receives)};
 
-    if (ends_answered)
-        result.latency_ns = result.wait_ns = elapsed(step->sent_ns, step->received_ns);
     if (exchange->phase == EXCHANGE_WAITING) {
         const uint64_t end_ns = ends_answered ? step->sent_ns : step->received_ns;
         result.wait_ns += exchange->unconfirmed_ns + elapsed(step->from_ns, end_ns);
         result.latency_ns += elapsed(exchange->sent_ns, end_ns);
     }
     result.latency_ns /= MAX(result.requests, 1);
-    if (result.latency_ns >= SLOW_ANSWER_NS) {
+    /* With later requests behind it, the open one may have ended at any time in the step. */
+    const bool is_guess = exchange->phase == EXCHANGE_WAITING && asked > 1 &&
+                          elapsed(exchange->sent_ns, step->from_ns) < SLOW_ANSWER_NS &&
+                          last_latency_ns < SLOW_ANSWER_NS;
+    if (result.latency_ns >= SLOW_ANSWER_NS && !is_guess) {
         /* One that was open can raise the mean of more than there was time for. */
         const uint64_t fitting = 1 + elapsed(step->from_ns, step->received_ns) / SLOW_ANSWER_NS;
         result.slow_requests = (uint32_t)MIN(result.requests, fitting);
-        result.slow_wait_ns = result.wait_ns;
-        /* What earlier readings gave of the open request now proves to be slow too. */
-        if (exchange->phase == EXCHANGE_WAITING && exchange->confirmed && !exchange->is_slow)
-            result.slow_wait_ns += elapsed(exchange->sent_ns, step->from_ns);
+        result.slow_wait_ns = result.wait_ns + earlier_wait_ns(exchange, step);
     } else if (exchange->phase == EXCHANGE_WAITING && exchange->is_slow) {
         result.slow_requests = 1; /* quick ones have followed it */
     }
@@ -216,9 +227,7 @@ static struct exchange_result take_step(struct exchange *exchange, const struct 
         open_request(exchange, step->sent_ns);
     if (exchange->phase == EXCHANGE_WAITING) {
         const uint64_t age_ns = elapsed(exchange->sent_ns, step->state->time_ns);
-        const uint64_t earlier_ns = exchange->confirmed && !exchange->is_slow
-                                        ? elapsed(exchange->sent_ns, step->from_ns)
-                                        : 0;
+        const uint64_t earlier_ns = earlier_wait_ns(exchange, step);
         const uint64_t wait_ns = go_on_waiting(exchange, step, habits);
 
         result.wait_ns += wait_ns;

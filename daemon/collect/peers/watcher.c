@@ -19,10 +19,11 @@
 #define CHECK_PERIOD_PER_SOCKET_NS (100 * NS_PER_US)
 #define PERIOD_MAX_NS NS_PER_SECOND
 
-/* Scans run while somebody waits, and take one part in so many of a CPU: the second figure holds
- * for a server on this host that no scan has looked for yet. */
+/* Scans run while somebody waits, and take one part in so many of a CPU. The second figure holds
+ * for a server on this host that no scan has looked for yet, and the third for quick answers. */
 #define SCAN_PAUSE_FACTOR 2000
 #define FIRST_SCAN_PAUSE_FACTOR 100
+#define QUICK_SCAN_PAUSE_FACTOR 20000
 #define SCAN_WORTHY_WAIT_NS (5 * NS_PER_MS)
 
 /* At about 0.1 us a call, under 0.1% of each CPU. */
@@ -95,6 +96,12 @@ static void want_scan(struct socket_watcher *watcher, uint64_t pause_factor) {
         MIN(watcher->scan_due_ns, watcher->scan_ns + pause_factor * watcher->scan_cost_ns);
 }
 
+static uint64_t scan_pause_factor(const struct connection *connection) {
+    if (connection->endpoint->key.scope != 0 && !connection->endpoint->looked_for)
+        return FIRST_SCAN_PAUSE_FACTOR;
+    return connection->is_quick ? QUICK_SCAN_PAUSE_FACTOR : SCAN_PAUSE_FACTOR;
+}
+
 static void on_wait(const struct connection *connection, struct exchange_result result,
                     void *context) {
     struct socket_watcher *watcher = context;
@@ -126,9 +133,7 @@ static void on_wait(const struct connection *connection, struct exchange_result 
     pthread_mutex_unlock(&watcher->lock);
 
     if (worth_a_scan)
-        want_scan(watcher, endpoint->key.scope != 0 && !endpoint->looked_for
-                               ? FIRST_SCAN_PAUSE_FACTOR
-                               : SCAN_PAUSE_FACTOR);
+        want_scan(watcher, scan_pause_factor(connection));
 }
 
 static void on_event(const struct socket_event *event, void *context) {

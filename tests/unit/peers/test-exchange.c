@@ -1,4 +1,4 @@
-/* A simulated socket, read every 20 ms. */
+/* A simulated socket, read every 20 ms unless a test says otherwise. */
 
 #include "common/clock.h"
 #include "daemon/collect/peers/exchange.h"
@@ -10,6 +10,7 @@ struct simulation {
     struct socket_state socket;
     struct exchange exchange;
     struct server_habits habits;
+    uint64_t read_period_ms;
     uint64_t wait_ns;
     uint64_t requests;
     uint64_t slow_wait_ns;
@@ -22,13 +23,14 @@ enum client { UNWATCHED, EVENT_LOOP, BLOCKED };
 static struct simulation connect_as(enum client client) {
     const struct socket_state socket = {
         .time_ns = NS_PER_HOUR, .watched = client != UNWATCHED, .blocked_tid = client == BLOCKED};
-    return (struct simulation){.socket = socket, .exchange.last = socket};
+    return (struct simulation){
+        .socket = socket, .exchange.last = socket, .read_period_ms = READ_PERIOD_MS};
 }
 
 static void pass(struct simulation *s, uint64_t ms) {
     for (; ms > 0; ms--) {
         s->socket.time_ns += NS_PER_MS;
-        if (s->socket.time_ns / NS_PER_MS % READ_PERIOD_MS != 0)
+        if (s->socket.time_ns / NS_PER_MS % s->read_period_ms != 0)
             continue;
         const struct exchange_result result = exchange_update(&s->exchange, &s->socket, &s->habits);
         s->wait_ns += result.wait_ns;
@@ -104,6 +106,18 @@ static void slow_answers_among_quick_ones_count_once(void **state) {
     assert_in_range(s.slow_wait_ns / 20, (100 - READ_PERIOD_MS) * NS_PER_MS, 100 * NS_PER_MS);
 }
 
+static void quick_answers_that_are_seldom_read_are_not_slow(void **state) {
+    for (uint64_t period_ms = 250; period_ms <= 1000; period_ms *= 2) {
+        struct simulation s = connect_as(EVENT_LOOP);
+        uint64_t seed = 1;
+        s.read_period_ms = period_ms;
+        for (unsigned i = 0; i < 20000; i++)
+            ask(&s, 1, 4, random_below(&seed, 200));
+        assert_int_equal(s.slow_wait_ns + s.slow_requests, 0);
+        assert_in_range(s.wait_ns, 60 * NS_PER_SECOND, 100 * NS_PER_SECOND);
+    }
+}
+
 static void an_open_request_shows_at_once_if_answers_are_expected(void **state) {
     struct simulation blocked = connect_as(BLOCKED);
     struct simulation known = connect_as(EVENT_LOOP);
@@ -170,6 +184,32 @@ static void a_subscriber_that_acknowledges_does_not_wait(void **state) {
     }
 }
 
+static void a_subscriber_to_a_burst_does_not_wait(void **state) {
+    struct simulation s = connect_as(BLOCKED);
+
+    ask(&s, 1, 1, 1000);
+    for (unsigned i = 0; i < 100; i++) {
+        receive_and_pass(&s, 0);
+        send_and_pass(&s, 3);
+    }
+    assert_int_equal(s.wait_ns, NS_PER_MS);
+}
+
+/* A reading can have a send in its count, and not yet in its times. */
+static void a_busy_client_that_is_seldom_read_is_no_subscriber(void **state) {
+    for (uint64_t period_ms = 100; period_ms <= 1000; period_ms += 300) {
+        struct simulation s = connect_as(EVENT_LOOP);
+        s.read_period_ms = period_ms;
+        pass(&s, period_ms - s.socket.time_ns / NS_PER_MS % period_ms);
+        ask(&s, (unsigned)period_ms - 1, 1, 0);
+        s.socket.sent++;
+        pass(&s, 1);
+        receive_and_pass(&s, 0);
+        ask(&s, 10 * (unsigned)period_ms, 1, 0);
+        assert_in_range(s.wait_ns, 9 * period_ms * NS_PER_MS, 11 * period_ms * NS_PER_MS);
+    }
+}
+
 static void a_request_after_a_notice_counts(void **state) {
     struct simulation s = connect_as(BLOCKED);
 
@@ -201,12 +241,15 @@ int main(void) {
         cmocka_unit_test(slow_answers_are_exact),
         cmocka_unit_test(quick_answers_are_sampled_fairly),
         cmocka_unit_test(slow_answers_among_quick_ones_count_once),
+        cmocka_unit_test(quick_answers_that_are_seldom_read_are_not_slow),
         cmocka_unit_test(an_open_request_shows_at_once_if_answers_are_expected),
         cmocka_unit_test(a_silence_does_not_count_for_ever),
         cmocka_unit_test(logs_are_no_requests),
         cmocka_unit_test(a_last_word_that_nobody_waits_on_is_no_request),
         cmocka_unit_test(pipelined_requests_to_a_peer_that_hangs_go_on_counting),
         cmocka_unit_test(a_subscriber_that_acknowledges_does_not_wait),
+        cmocka_unit_test(a_subscriber_to_a_burst_does_not_wait),
+        cmocka_unit_test(a_busy_client_that_is_seldom_read_is_no_subscriber),
         cmocka_unit_test(a_request_after_a_notice_counts),
         cmocka_unit_test(an_old_connection_is_judged_by_its_counts),
     };
