@@ -236,16 +236,15 @@ static void sample_parked(struct blocked_sampler *sampler, uint64_t now_ns) {
 
     pthread_mutex_lock(&sampler->verdicts_mutex);
     const bool in_convoy = now_ns < sampler->convoy_until_ns;
-    const bool is_due =
-        in_convoy || now_ns >= sampler->quick_until_ns || elapsed_ns >= SLOW_ROUND_NS;
+    if (!in_convoy && now_ns < sampler->quick_until_ns && elapsed_ns < SLOW_ROUND_NS) {
+        pthread_mutex_unlock(&sampler->verdicts_mutex);
+        return;
+    }
     const size_t places = in_convoy ? PARKED_PICKS_MAX : 1;
     struct parked_picks picks = {
         .contending.places = places, .working.places = places, .unknown.places = PARKED_PICKS_MAX};
-    if (is_due)
-        pick_parked(sampler, now_ns / NS_PER_SECOND, &picks);
+    pick_parked(sampler, now_ns / NS_PER_SECOND, &picks);
     pthread_mutex_unlock(&sampler->verdicts_mutex);
-    if (!is_due)
-        return;
 
     sampler->parked_sampled_ns = now_ns;
     sample_picks(sampler, &picks.contending, elapsed_ns * picks.contending.offered, 0);

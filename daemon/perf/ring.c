@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "daemon/perf/byte-cursor.h"
 
 #define RECORD_ALIGNMENT 8
+#define CACHE_LINE_BYTES 64
+#define PREFETCH_BYTES 1024
 
 struct ring {
     struct perf_event_mmap_page *control;
@@ -77,6 +80,19 @@ static int skip_corrupt(struct ring *ring) {
     return -EBADMSG;
 }
 
+/* Another CPU wrote the records, and a sample with a stack has fields at both ends, pages apart.
+ * This asks for the end of the current one and the start of the next, so that the misses overlap.
+ */
+static void prefetch(const struct ring *ring, size_t size, uint64_t unread) {
+    if (size < PREFETCH_BYTES)
+        return;
+    for (size_t at = size - CACHE_LINE_BYTES; at < MIN(size + PREFETCH_BYTES, unread);
+         at += CACHE_LINE_BYTES)
+        __builtin_prefetch(ring->data + ((ring->tail + at) & (ring->data_bytes - 1)));
+    if (unread >= 2 * size)
+        __builtin_prefetch(ring->data + ((ring->tail + 2 * size) & (ring->data_bytes - 1)));
+}
+
 static int load_current(struct ring *ring) {
     if (ring->current)
         return 1;
@@ -94,6 +110,7 @@ static int load_current(struct ring *ring) {
     if (size < sizeof(*record) || size > unread || size % RECORD_ALIGNMENT != 0)
         return skip_corrupt(ring);
 
+    prefetch(ring, size, unread);
     const size_t until_end = ring->data_bytes - offset;
     if (size > until_end) {
         uint8_t *copy = malloc(size);

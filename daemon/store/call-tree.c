@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "common/cleanup.h"
+#include "common/hash.h"
 
 /* A serial is the index of the stack's innermost node, and above that the node's generation. */
 #define INDEX_BITS 26
@@ -34,10 +35,9 @@ static uint32_t highest_bit(uint32_t number) {
 }
 
 static uint32_t *bucket_of(const struct call_tree *tree, uint32_t caller, uint64_t frame) {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    const uint64_t mixed = (frame * golden_ratio + caller) * golden_ratio;
     const uint32_t half = highest_bit(tree->count);
-    const uint32_t index = (uint32_t)(mixed >> 32 ^ mixed >> 51) & (2 * half - 1);
+    const uint32_t index =
+        hash_number(frame + ((uint64_t)hash_number(caller) << 32)) & (2 * half - 1);
 
     return &tree->nodes[index < tree->count ? index : index - half].bucket;
 }

@@ -4,7 +4,7 @@
 
 #include "daemon/store/columns.h"
 
-void tally_add(union tally *sum, const union tally *term) {
+void tally_add(union tally *restrict sum, const union tally *restrict term) {
     for (size_t i = 0; i < TALLY_COLUMNS; i++)
         sum->columns[i] += term->columns[i];
 }

@@ -33,7 +33,7 @@ struct amount {
 };
 
 /* For counters only. */
-void tally_add(union tally *sum, const union tally *term);
+void tally_add(union tally *restrict sum, const union tally *restrict term);
 
 /* Takes in a cell of a cgroup's row. It ignores those of other breakdowns than tally and peak. */
 void tally_add_cell(union tally *sum, uint64_t column, uint64_t value);

@@ -8,6 +8,7 @@
 #include "common/hash.h"
 #include "daemon/symbols/worker/answer-writer.h"
 #include "daemon/symbols/worker/file-request.h"
+#include "daemon/symbols/worker/location-table.h"
 #include "daemon/symbols/worker/sandbox.h"
 
 #define OBJECTS_MAX 4096
@@ -17,9 +18,6 @@
 #define VDSO_ID 0
 
 struct cached_location {
-    UT_hash_handle hh; /* apart from what every frame reads */
-    const struct object *object;
-    uint64_t key; /* the offset and the kind of lookup */
     struct location location;
     struct rule_step steps[]; /* and then the name */
 };
@@ -34,6 +32,8 @@ struct version {
 struct object {
     uint64_t id;
     uint64_t used_ns;
+    uint64_t verified_ns; /* the version is right for whatever was mapped before */
+    struct location_table locations;
     struct binary *binary; /* NULL while it is closed */
     int fd;
     bool was_read; /* since its pages were last dropped */
@@ -41,15 +41,12 @@ struct object {
     bool inspected; /* for runtimes */
     struct detected_runtime *detected;
     struct version version;
-    uint64_t verified_ns; /* the version is right for whatever was mapped before */
 
     int refusal;                /* why the daemon last had no file... */
     uint64_t refused_mapped_ns; /* ...for this mapping of it */
     uint64_t retry_ns;
 
     char build_id[BUILD_ID_TEXT_SIZE];
-    struct cached_location *locations;
-    size_t location_bytes;
     UT_hash_handle hh;
 };
 
@@ -60,17 +57,15 @@ static void close_file(struct object_cache *cache, struct object *object) {
 }
 
 static void forget_locations(struct object_cache *cache, struct object *object) {
-    if (object->locations)
-        memset(cache->recent, 0, sizeof(cache->recent));
-    HASH_RELEASE_ALL(object->locations, free);
-    cache->location_bytes -= object->location_bytes;
-    object->location_bytes = 0;
+    cache->location_bytes -= object->locations.memory_bytes;
+    location_table_clear(&object->locations);
 }
 
 static void forget(struct object_cache *cache, struct object *object) {
+    HASH_DEL(cache->by_id, object);
+    cache->last_used = NULL;
     close_file(cache, object);
     forget_locations(cache, object);
-    HASH_DEL(cache->by_id, object);
     free(object->detected);
     free(object);
 }
@@ -85,9 +80,10 @@ static struct object *least_used(const struct object_cache *cache, bool only_ope
 }
 
 static struct object *get(struct object_cache *cache, uint64_t id) {
-    struct object *object;
+    struct object *object = cache->last_used;
 
-    HASH_FIND(hh, cache->by_id, &id, sizeof(id), object);
+    if (!object || object->id != id)
+        HASH_FIND(hh, cache->by_id, &id, sizeof(id), object);
     if (object)
         return object;
     if (HASH_COUNT(cache->by_id) >= OBJECTS_MAX)
@@ -238,8 +234,6 @@ static const struct location *describe(struct object_cache *cache, struct object
         return NULL;
 
     char *name = mempcpy(cached->steps, description.steps, steps_size);
-    cached->object = object;
-    cached->key = location_key(offset, lookup);
     cached->location = (struct location){
         .name = memcpy(name, description.name, name_size),
         .build_id = object->build_id,
@@ -254,26 +248,20 @@ static const struct location *describe(struct object_cache *cache, struct object
         .in_runtime = object->detected != NULL,
     };
     cached->location.rule.steps = cached->steps;
-    HASH_ADD(hh, object->locations, key, sizeof(cached->key), cached);
-    if (!HASH_ADDED(cached->hh)) {
+    const size_t bytes_before = object->locations.memory_bytes;
+    if (!location_table_add(&object->locations, location_key(offset, lookup), &cached->location,
+                            size)) {
         free(cached);
         return NULL;
     }
-    object->location_bytes += size;
-    cache->location_bytes += size;
+    cache->location_bytes += object->locations.memory_bytes - bytes_before;
     return &cached->location;
 }
 
-static const struct location *find_cached(struct object_cache *cache, const struct object *object,
+static const struct location *find_cached(const struct object *object,
                                           const struct mapping *mapping, uint64_t key) {
-    const struct cached_location **recent =
-        &cache->recent[hash_number(object->id + key) % RECENT_LOCATIONS];
-
-    if (mapping->mapped_ns > object->verified_ns)
-        return NULL;
-    if (!*recent || (*recent)->key != key || (*recent)->object != object)
-        HASH_FIND(hh, object->locations, &key, sizeof(key), *recent);
-    return *recent ? &(*recent)->location : NULL;
+    return mapping->mapped_ns <= object->verified_ns ? location_table_find(&object->locations, key)
+                                                     : NULL;
 }
 
 static struct object *use(struct object_cache *cache, const struct object_key *key) {
@@ -286,6 +274,7 @@ static struct object *use(struct object_cache *cache, const struct object_key *k
     struct object *object = get(cache, is_vdso ? VDSO_ID : mapping->file_id);
     if (!object)
         return NULL;
+    cache->last_used = object;
     object->used_ns = key->now_ns;
     return object->not_elf && mapping->mapped_ns <= object->verified_ns ? NULL : object;
 }
@@ -312,10 +301,9 @@ const struct location *object_cache_find(struct object_cache *cache, const struc
     if (!object)
         return NULL;
 
-    const struct location *location =
-        find_cached(cache, object, mapping, location_key(offset, lookup));
+    const struct location *location = find_cached(object, mapping, location_key(offset, lookup));
     if (location || !ensure_open(cache, object, key) ||
-        (location = find_cached(cache, object, mapping, location_key(offset, lookup))))
+        (location = find_cached(object, mapping, location_key(offset, lookup))))
         return location;
     const uint64_t outer_input = atomic_exchange(&cache->current_input->id, object->id);
     location = describe(cache, object, offset, lookup);

@@ -28,18 +28,14 @@ struct location {
 
 struct object;
 
-#define RECENT_LOCATIONS 4096
-
 /* Zero it and set the first two to start. */
 struct object_cache {
     struct current_input *current_input;
     const struct language_runtime *const *runtimes;
     struct object *by_id;
+    struct object *last_used; /* or NULL; most frames are in the file of the one before */
     size_t open_count;
     size_t location_bytes;
-    /* By a hash of file and offset. A search of a file's table misses the CPU's cache many times.
-     */
-    const struct cached_location *recent[RECENT_LOCATIONS];
 };
 
 /* Which file to look at: a mapping of the query's process. */
