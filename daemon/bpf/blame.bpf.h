@@ -10,7 +10,7 @@
 
 /* A wait for a CPU, or a part of one, up to now on the run queues' clock. */
 struct wait {
-    __u64 task;
+    __u64 task; /* or 0, if it is known to have no CPU limit */
     __u64 cgroup_id;
     __u64 end_ns;
     __u64 total_ns;
@@ -85,7 +85,7 @@ static __always_inline void add_blame(const struct here *here, const struct blam
 /* Returns whether the task is under a CPU limit. Whoever ran while that held it back is not to
  * blame. */
 static __noinline bool blame_wait(const struct here *here, const struct wait *wait) {
-    const bool limited = is_limited(wait->task);
+    const bool limited = wait->task != 0 && is_limited(wait->task);
     __u64 points = wait->total_ns / BLAME_QUANTUM_NS;
     points = points > BLAME_POINTS_MAX ? BLAME_POINTS_MAX : points + (points == 0);
     const __u64 part_ns = wait->total_ns / points;

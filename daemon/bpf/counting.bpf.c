@@ -322,8 +322,9 @@ static __always_inline void charge_arrival(const struct here *here, struct slot 
         slot->waits[bucket]++;
     if (wait_is_sampled(here->state, unswept_ns)) {
         const __u32 earlier_cpu = note->waited_on != 0 ? note->waited_on - 1U : here->cpu;
-        if (blame_wait(here, &(struct wait){address_of(task), here->state->cgroup_id, now_ns,
-                                            unswept_ns, local_ns, here->cpu, earlier_cpu}))
+        const __u64 address = may_be_limited(task) ? address_of(task) : 0;
+        if (blame_wait(here, &(struct wait){address, here->state->cgroup_id, now_ns, unswept_ns,
+                                            local_ns, here->cpu, earlier_cpu}))
             slot->limited_pid = here->state->pid;
     }
     note->waited_on = 0;

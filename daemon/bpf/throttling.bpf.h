@@ -6,6 +6,7 @@
 #include "daemon/bpf/state.bpf.h"
 
 #define LIMIT_DEPTH_MAX 16
+#define QUICK_DEPTH_MAX 6
 #define THROTTLE_LOGS 4096
 #define THROTTLE_LOG_SIZE 16
 #define THROTTLE_GAP_MIN_NS 50000
@@ -43,6 +44,23 @@ __noinline int is_limited(__u64 task) {
         entity = BPF_CORE_READ(entity, parent);
     }
     return entity != NULL;
+}
+
+/* Rules a limit out for most tasks, without the helper calls of is_limited(). The pointer must be
+ * one that the kernel gave. Unrolled, since some verifiers let a load have one kind of pointer. */
+static __always_inline bool may_be_limited(const struct task_struct *task) {
+    const struct sched_entity *entity = &task->se;
+
+    if (!bpf_core_field_exists(entity->cfs_rq->runtime_enabled))
+        return false;
+#pragma unroll
+    for (int level = 0; level < QUICK_DEPTH_MAX; level++) {
+        if (entity->cfs_rq->runtime_enabled)
+            return true;
+        if (!(entity = entity->parent))
+            return false;
+    }
+    return true;
 }
 
 static __always_inline __u64 throttled_total_ns(const struct cfs_rq *queue, __u64 now_ns) {
