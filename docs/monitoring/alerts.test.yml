@@ -110,11 +110,11 @@ tests:
       - series: perfwatch_worker_dropped_stacks_total{instance="well"}
         values: 0+6x30
       - series: perfwatch_resident_memory_bytes{instance="sick"}
-        values: 600000000+0x30
+        values: 1200000000+0x30
       - series: perfwatch_resident_memory_bytes{instance="well"}
         values: 50000000+0x30
       - series: perfwatch_worker_resident_memory_bytes{instance="sick"}
-        values: 500000000+0x30
+        values: 1000000000+0x30
       - series: perfwatch_worker_resident_memory_bytes{instance="well"}
         values: 50000000+0x30
     alert_rule_test:
@@ -165,7 +165,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: sick}
             exp_annotations:
-              summary: "perfwatchd on sick takes more than 1 GiB"
+              summary: "perfwatchd on sick takes more than 2 GiB"
               description: "Lower the memory keys in perfwatchd.conf, or raise the unit's MemoryMax=."
 
   - name: waits off the CPU alert when they rise, and not where they are usual

@@ -201,10 +201,10 @@ groups:
         expr: |
           perfwatch_resident_memory_bytes
           + (perfwatch_worker_resident_memory_bytes or 0 * perfwatch_resident_memory_bytes)
-          > 1024 ^ 3
+          > 2 * 1024 ^ 3
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "perfwatchd on {{ $labels.instance }} takes more than 1 GiB"
+          summary: "perfwatchd on {{ $labels.instance }} takes more than 2 GiB"
           description: "Lower the memory keys in perfwatchd.conf, or raise the unit's MemoryMax=."
