@@ -1,12 +1,13 @@
 """What peer wait costs: for each loopback request, and with 10,000 idle connections.
 
-One thread is both client and server, and is timed in CPU time, in short batches and alternating
-turns as in `switch`. A low quantile of the batches shows the state that the daemon is in for most
-of the time, so the hook for Unix sockets has rows of its own: an isolated CPU keeps it attached.
+One thread is both client and server, and is timed in CPU time, as turns.py describes. That shows
+the state that the daemon is in for most of the time, so the hook for Unix sockets has rows of its
+own: an isolated CPU keeps it attached.
 The daemon's thread for sockets is measured apart, by the scheduler's account.
 """
 
 import socket
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ from harness.programs import WORKLOADS
 
 from .idle import CONNECTIONS, open_connections
 from .report import Target, print_table
-from .switch import take_turns
+from .turns import Turns
 
 IDLE_TARGET_PERCENT = 0.3
 HOOK_ATTACHED = "[daemon]\nisolated-cpus = 4095\n"  # absent, so the daemon keeps all its CPUs
@@ -43,6 +44,7 @@ def thread_percent(daemon: Daemon, work: Callable[[], object], seconds: float) -
 
 def measure_requests(kind: str, config: str, seconds: float) -> list[str]:
     shares: list[float] = []
+    turns = Turns()
     with subprocess.Popen(
         [WORKLOADS / "requests", kind], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as process:
@@ -59,13 +61,13 @@ def measure_requests(kind: str, config: str, seconds: float) -> list[str]:
                 shares.append(thread_percent(daemon, time_batch, BUSY_AFTER_SECONDS / 2))
                 yield
 
-        watched, alone = take_turns(watch, time_batch, seconds)
-    added = watched.floor() - alone.floor()
+        turns.take(watch, time_batch, seconds)
+    alone_ns = statistics.median(turns.alone_ns)
     return [
         kind + (", Unix hook attached" if config else ""),
-        f"{alone.floor():,.0f}",
-        f"{added:,.0f}",
-        f"{100 * added / alone.floor():.1f}",
+        f"{alone_ns:,.0f}",
+        f"{turns.share() * alone_ns:,.0f}",
+        f"{100 * turns.share():.1f}",
         f"{sum(shares) / len(shares):.2f}",
     ]
 

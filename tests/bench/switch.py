@@ -1,24 +1,21 @@
 """The time added to a context switch between two cgroups.
 
-Two processes on one CPU, each in its own cgroup, pass a byte back and forth. The effect is a few
-percent of a switch, which is less than a machine drifts in a second. So the same two processes are
-timed in many short turns with and without the watcher. A turn's time is that of its quickest 2 ms
-batch, since disturbance only ever adds time. Each turn with the watcher is divided by the turns
-before and after it, and the median of those ratios is applied to the run's median time of a switch.
-perf stat is started anew for each turn. The others have their hooks taken out and put back.
+Two processes on one CPU, each in its own cgroup, pass a byte back and forth, and are timed in 2 ms
+batches as turns.py describes. The share that a watcher adds is applied to the run's median time of
+a switch. perf stat is started anew for each turn. The others have their hooks taken out and put
+back.
 
 perf stat watches the smallest number of cgroups only, which is its cheapest case. Its turns are
 spread over the whole run. Cgroups beyond the two are idle. offcputime, from libbpf-tools, is the
 usual way to see time off the CPU, and an empty BPF hook is the least that any tool can add.
 """
 
-import math
 import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from harness import Cgroup
@@ -26,11 +23,10 @@ from harness.programs import BUILD, WORKLOADS
 
 from .pausing import Toggle, pausable_daemon, pausable_program
 from .report import Target, fraction_of_peer, print_table
+from .turns import Turns, Watcher
 from .watchers import default_hierarchy, start_perf_stat
 
 CGROUP_COUNTS = (10, 1_000, 10_000)
-BATCHES_PER_TURN = 8
-TURNS_MIN = 5
 # One daemon differs from the next by more than its turns do from each other.
 DAEMONS_PER_COUNT = 4
 FLAT_WITHIN = 1.25
@@ -39,26 +35,19 @@ FRACTION_OF_PERF = 10
 PERF_HOOKS_LINGER_SECONDS = 1.2
 PEERS = {"offcputime": "/usr/sbin/offcputime", "empty hook": str(BUILD / "tests/bench/empty-hook")}
 
-Watcher = Callable[[], AbstractContextManager[object]]
-
 
 @dataclass(frozen=True)
 class Cost:
     watcher: str
     cgroups: int
-    alone_ns: list[float] = field(default_factory=list)
-    shares: list[float] = field(default_factory=list)  # of a switch, added in each turn
-
-    def share(self) -> float:
-        return statistics.median(self.shares)
+    turns: Turns = field(default_factory=Turns)
 
     def row(self, switch_ns: float) -> list[str]:
-        """The interval holds the true median 19 times in 20."""
-        shares = sorted(self.shares)
-        rank = max(0, math.floor(len(shares) / 2 - math.sqrt(len(shares))))
-        interval = f"{shares[rank] * switch_ns:,.0f} to {shares[-1 - rank] * switch_ns:,.0f}"
-        added = f"{self.share() * switch_ns:,.0f}"
-        return [self.watcher, f"{self.cgroups:,}", str(len(shares)), added, interval]
+        added, low, high = (
+            f"{share * switch_ns:,.0f}" for share in (self.turns.share(), *self.turns.interval())
+        )
+        count = str(len(self.turns.shares))
+        return [self.watcher, f"{self.cgroups:,}", count, added, f"{low} to {high}"]
 
 
 @contextmanager
@@ -86,20 +75,6 @@ def ping_pong(cgroups: Sequence[Cgroup]) -> Iterator[Callable[[], float]]:
             os.sched_setaffinity(0, allowed)
 
 
-def take_turns(cost: Cost, watch: Watcher, time_batch: Callable[[], float], seconds: float) -> None:
-    def take_turn() -> float:
-        return min(time_batch() for _ in range(BATCHES_PER_TURN))
-
-    deadline, before = time.monotonic() + seconds, take_turn()
-    while len(cost.shares) < TURNS_MIN or time.monotonic() < deadline:
-        with watch():
-            watched = take_turn()
-        after = take_turn()
-        cost.shares.append(watched / math.sqrt(before * after) - 1)
-        cost.alone_ns.append(after)
-        before = after
-
-
 def by_pausing(toggle: Toggle) -> Watcher:
     """Pauses a watcher that runs."""
 
@@ -124,35 +99,33 @@ def measure(seconds: float) -> list[Cost]:
         with ping_pong(cgroups) as time_batch:
             for count in CGROUP_COUNTS:
                 cgroups += [top.child(f"idle-{i}") for i in range(len(cgroups), count)]
-                take_turns(
-                    perf, lambda: start_perf_stat(cgroups[:fewest]), time_batch, seconds / 10
-                )
+                perf.turns.take(lambda: start_perf_stat(cgroups[:fewest]), time_batch, seconds / 10)
                 time.sleep(PERF_HOOKS_LINGER_SECONDS)
                 for name, program in PEERS.items() if count == fewest else ():
                     costs.append(Cost(name, count))
                     with pausable_program(program) as toggle:
-                        take_turns(costs[-1], by_pausing(toggle), time_batch, seconds / 10)
+                        costs[-1].turns.take(by_pausing(toggle), time_batch, seconds / 10)
                 costs.append(Cost("perfwatch", count))
                 for _daemon in range(DAEMONS_PER_COUNT):
                     with pausable_daemon() as (_, toggle):
                         length = seconds / 6 / DAEMONS_PER_COUNT
-                        take_turns(costs[-1], by_pausing(toggle), time_batch, length)
+                        costs[-1].turns.take(by_pausing(toggle), time_batch, length)
     return costs
 
 
 def flatness(few: Cost, many: Cost) -> Target:
     what = f"added time at {many.cgroups:,} cgroups against {few.cgroups:,}"
     target = f"flat, at most {FLAT_WITHIN} times"
-    if min(few.share(), many.share()) <= 0:
+    if min(few.turns.share(), many.turns.share()) <= 0:
         return Target(what, "lost in the noise", target, False)
-    growth = many.share() / few.share()
+    growth = many.turns.share() / few.turns.share()
     return Target(what, f"{growth:.2f} times", target, growth <= FLAT_WITHIN)
 
 
 def compare(seconds: float) -> list[Target]:
     costs = measure(seconds)
     perf, ours = costs[0], [cost for cost in costs if cost.watcher == "perfwatch"]
-    switch_ns = statistics.median(ns for cost in costs for ns in cost.alone_ns)
+    switch_ns = statistics.median(ns for cost in costs for ns in cost.turns.alone_ns)
     print_table(
         [f"ns added to {switch_ns:,.0f}", "cgroups", "turns", "median", "interval"],
         *(cost.row(switch_ns) for cost in costs),
@@ -160,8 +133,8 @@ def compare(seconds: float) -> list[Target]:
     return [
         fraction_of_peer(
             f"added time at {cost.cgroups:,} cgroups against perf's",
-            cost.share(),
-            perf.share(),
+            cost.turns.share(),
+            perf.turns.share(),
             FRACTION_OF_PERF,
         )
         for cost in ours
