@@ -44,8 +44,7 @@ def archive_rate(folder: Path) -> float:
 
 
 def reading(pid: int, meter: Cgroup) -> list[float]:
-    io = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
-    return [1000 * meter.cpu_seconds(), int(io["write_bytes"]) / 1000]
+    return [1000 * meter.cpu_seconds(), proc.io_bytes(pid)["write_bytes"] / 1000]
 
 
 def compare(seconds: float) -> list[Target]:

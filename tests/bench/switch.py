@@ -27,7 +27,7 @@ from .turns import Turns, Watcher
 from .watchers import default_hierarchy, start_perf_stat
 
 CGROUP_COUNTS = (10, 1_000, 10_000)
-# One daemon differs from the next by more than its turns do from each other.
+# So that no row rests on one loading of the programs.
 DAEMONS_PER_COUNT = 4
 FLAT_WITHIN = 1.25
 FRACTION_OF_PERF = 10

@@ -22,10 +22,6 @@ def status_of(pid):
     return {key: value.split() for key, _, value in (line.partition(":") for line in lines)}
 
 
-def answered_bytes(pid):
-    return int(Path(f"/proc/{pid}/io").read_text().partition("wchar:")[2].split()[0])
-
-
 def confined_status(daemon):
     pid = worker(daemon)["pid"]
     filters = int(status_of(daemon.pid).get("Seccomp_filters", [0])[0])
@@ -116,7 +112,7 @@ def test_of_several_one_that_hangs_is_replaced_alone_and_no_stack_is_lost(start_
         Split(subtree, "split", 0.05).finish()
 
     assert read_stacks(daemon, subtree).share("main", "split") > 0.7
-    assert all(answered_bytes(pid) > 1000 for pid in others)
+    assert all(proc.io_bytes(pid)["wchar"] > 1000 for pid in others)
     assert (worker(daemon)["restarts"], worker(daemon)["dropped_stacks"]) == (1, 0)
     wait_for(lambda: not proc.is_alive(first), "the stopped worker to end")
     assert all(map(proc.is_alive, others))

@@ -75,6 +75,15 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)
 
 
+def family_cpu_seconds(pid: int) -> float:
+    return sum(map(cpu_seconds, family(pid)))
+
+
+def io_bytes(pid: int) -> dict[str, int]:
+    lines = _read(pid, "io").splitlines()
+    return {key: int(value) for key, value in (line.split(": ") for line in lines)}
+
+
 def _host_seconds(*columns: int) -> float:
     ticks = Path("/proc/stat").read_text().split()
     return sum(int(ticks[column]) for column in columns) / os.sysconf("SC_CLK_TCK")
@@ -136,7 +145,3 @@ def take_precedence() -> None:
     os.setpriority(os.PRIO_PROCESS, 0, -20)
     with suppress(FileNotFoundError), open("/proc/self/autogroup", "r+") as group:
         group.write("-20")
-
-
-def family_cpu_seconds(pid: int) -> float:
-    return sum(map(cpu_seconds, family(pid)))

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Protocol
 
+from . import proc
 from .cgroup import Cgroup
 from .programs import WORKLOADS
 
@@ -51,8 +52,7 @@ class Waiter:
         return float(self._process.stdout.readline())
 
     def io_bytes(self) -> dict[str, int]:
-        lines = Path(f"/proc/{self.pid}/io").read_text().splitlines()
-        return {key: int(value) for key, value in (line.split(": ") for line in lines)}
+        return proc.io_bytes(self.pid)
 
     def kill(self) -> None:
         with self._process:
