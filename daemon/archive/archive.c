@@ -96,6 +96,12 @@ static void schedule(struct archive *archive, uint64_t delay_ns) {
         evtimer_add(archive->timer, &delay);
 }
 
+static void end_job(struct archive *archive) {
+    if (archive->behind || archive->overdue)
+        schedule(archive, 0);
+    archive->overdue = false;
+}
+
 static void on_done(struct job *job) {
     struct archive *archive = job->context;
 
@@ -106,9 +112,7 @@ static void on_done(struct job *job) {
             archive->blocks.blocks[i].span.to_ns;
     block_list_deinit(&archive->blocks);
     archive->behind &= archive->result == 0;
-    if (archive->behind || archive->overdue)
-        schedule(archive, 0);
-    archive->overdue = false;
+    end_job(archive);
 }
 
 static void submit(struct archive *archive, void (*run)(struct job *job)) {
@@ -139,8 +143,11 @@ static void pass_over(struct archive *archive, uint64_t to_ns) {
 static bool pack_some(struct archive *archive) {
     for (; archive->packing_kind < BLOCK_KINDS; archive->packing_kind++) {
         struct unwritten *unwritten = &archive->unwritten[archive->packing_kind];
-        if (unwritten_pack(unwritten, archive->store, archive->packing_kind, &archive->blocks) > 0)
+        const int r =
+            unwritten_pack(unwritten, archive->store, archive->packing_kind, &archive->blocks);
+        if (r > 0)
             return true;
+        archive->behind &= r == 0;
         if (unwritten->skipped_ns > 0)
             pass_over(archive, unwritten->skipped_ns);
         unwritten_deinit(unwritten);
@@ -150,7 +157,7 @@ static bool pack_some(struct archive *archive) {
 
 static void start_write(struct archive *archive) {
     if (archive->blocks.count == 0) {
-        archive->behind = archive->overdue = false;
+        end_job(archive);
         return;
     }
     archive->run = archive->status.run;
