@@ -12,6 +12,7 @@ common_lib = static_library(
     'log.c',
     'metrics.c',
     'number.c',
+    'number-map.c',
     'parse.c',
     'standard-streams.c',
     'suggest.c',

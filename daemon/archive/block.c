@@ -212,9 +212,10 @@ static void put_details(struct packer *packer) {
 static uint64_t number_frame(struct packer *packer, const struct profiles *profiles,
                              uint64_t stored) {
     struct bytes *out = &packer->frame_names;
+    const uint64_t known = numbering_find(&packer->frames, stored);
 
-    if (!numbering_add(&packer->frames, stored))
-        return numbering_find(&packer->frames, stored);
+    if (known > 0 || !numbering_add(&packer->frames, stored))
+        return known;
 
     const struct stack_frame frame = profiles_frame(profiles, stored);
     bytes_put_text(out, frame.function);

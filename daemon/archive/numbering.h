@@ -2,18 +2,15 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+
+#include "common/number-map.h"
 
 /* Zero it to start. */
 struct numbering {
     uint64_t *serials; /* serials[i] has the number i + 1 */
     size_t count;
-    struct numbered {
-        uint64_t serial;
-        uint64_t number;
-    } * slots;
-    size_t slot_count;
+    size_t capacity;
+    struct number_map numbers; /* by serial */
     bool out_of_memory;
 };
 

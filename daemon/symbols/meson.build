@@ -30,7 +30,6 @@ daemon_sources += files(
   'worker/elf-file.c',
   'worker/file-request.c',
   'worker/kallsyms.c',
-  'worker/location-table.c',
   'worker/moved-text.c',
   'worker/object-cache.c',
   'worker/perf-map-cache.c',

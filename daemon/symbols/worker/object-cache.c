@@ -6,9 +6,9 @@
 
 #include "common/clock.h"
 #include "common/hash.h"
+#include "common/number-map.h"
 #include "daemon/symbols/worker/answer-writer.h"
 #include "daemon/symbols/worker/file-request.h"
-#include "daemon/symbols/worker/location-table.h"
 #include "daemon/symbols/worker/sandbox.h"
 
 #define OBJECTS_MAX 4096
@@ -32,8 +32,9 @@ struct version {
 struct object {
     uint64_t id;
     uint64_t used_ns;
-    uint64_t verified_ns; /* the version is right for whatever was mapped before */
-    struct location_table locations;
+    uint64_t verified_ns;        /* the version is right for whatever was mapped before */
+    struct number_map locations; /* by location_key(); it owns them */
+    size_t location_bytes;
     struct binary *binary; /* NULL while it is closed */
     int fd;
     bool was_read; /* since its pages were last dropped */
@@ -57,8 +58,11 @@ static void close_file(struct object_cache *cache, struct object *object) {
 }
 
 static void forget_locations(struct object_cache *cache, struct object *object) {
-    cache->location_bytes -= object->locations.memory_bytes;
-    location_table_clear(&object->locations);
+    for (size_t i = 0; i < object->locations.slot_count; i++)
+        free(object->locations.slots[i].pointer);
+    number_map_clear(&object->locations);
+    cache->location_bytes -= object->location_bytes;
+    object->location_bytes = 0;
 }
 
 static void forget(struct object_cache *cache, struct object *object) {
@@ -248,20 +252,22 @@ static const struct location *describe(struct object_cache *cache, struct object
         .in_runtime = object->detected != NULL,
     };
     cached->location.rule.steps = cached->steps;
-    const size_t bytes_before = object->locations.memory_bytes;
-    if (!location_table_add(&object->locations, location_key(offset, lookup), &cached->location,
-                            size)) {
+    const struct number_slot slot = {location_key(offset, lookup), .pointer = &cached->location};
+    if (number_map_add(&object->locations, slot) < 0) {
         free(cached);
         return NULL;
     }
-    cache->location_bytes += object->locations.memory_bytes - bytes_before;
+    const size_t bytes = size + NUMBER_MAP_ENTRY_BYTES_MAX;
+    object->location_bytes += bytes;
+    cache->location_bytes += bytes;
     return &cached->location;
 }
 
 static const struct location *find_cached(const struct object *object,
                                           const struct mapping *mapping, uint64_t key) {
-    return mapping->mapped_ns <= object->verified_ns ? location_table_find(&object->locations, key)
-                                                     : NULL;
+    const struct number_slot *slot = number_map_find(&object->locations, key);
+
+    return slot && mapping->mapped_ns <= object->verified_ns ? slot->pointer : NULL;
 }
 
 static struct object *use(struct object_cache *cache, const struct object_key *key) {
