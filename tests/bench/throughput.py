@@ -16,8 +16,8 @@ worker run on another CPU. Their time, from a span in which nothing is paused, i
 been taken from the server's.
 
 The daemon's clock runs on in a pause, so what it does each second falls into the turns with hooks,
-and the hook for Unix sockets is attached in a sixth of those instead of a tenth. That overstates
-the loss a little.
+and the hook for Unix sockets is attached in more than its share of those. That overstates the loss
+a little.
 """
 
 import math

@@ -107,13 +107,10 @@ static void on_wait(const struct connection *connection, struct exchange_result 
     struct socket_watcher *watcher = context;
     const struct endpoint *endpoint = connection->endpoint;
     const struct server server = endpoints_find_server(&watcher->connections.endpoints, endpoint);
-    uint64_t weight = 1;
-
-    if (connection->id.kind == ENDPOINT_UNIX) {
-        unix_hook_note_wait(&watcher->unix_hook, result.latency_ns,
-                            connection->exchange.last.time_ns);
-        weight = watcher->unix_hook.sampling ? UNIX_HOOK_SAMPLING : 1;
-    }
+    const uint64_t weight = connection->id.kind == ENDPOINT_UNIX
+                                ? unix_hook_note_wait(&watcher->unix_hook, result.latency_ns,
+                                                      connection->exchange.last.time_ns)
+                                : 1;
 
     pthread_mutex_lock(&watcher->lock);
     struct peer_account *account = find_account(
@@ -287,6 +284,7 @@ int socket_watcher_new(struct socket_watcher **ret, const struct socket_watcher_
                 .cheap_calls_per_second = (uint64_t)CHEAP_HOOK_CALLS_PER_CPU * settings->cpu_count,
                 .attached = true,
                 .since_ns = now_ns,
+                .request_ns = now_ns,
                 .due_ns = settings->has_isolated_cpus ? UINT64_MAX : now_ns + CHECK_PERIOD_MIN_NS,
             },
         .random_state = (unsigned)now_ns,

@@ -2,41 +2,96 @@
 #include "daemon/collect/peers/unix-hook.h"
 #include "tests/unit/unit.h"
 
-/* The percentage of 100 s for which it is attached. */
-static uint64_t attached_percent(uint64_t calls_per_ms, uint64_t latency_ms, uint64_t period_ms) {
-    struct unix_hook hook = {.cheap_calls_per_second = 10000, .attached = true};
-    uint64_t seed = 1;
-    uint64_t calls = 0;
+struct traffic {
+    uint64_t calls_per_ms;
+    /* Of Unix requests, which come at random. */
+    uint64_t latency_ms;
+    uint64_t mean_period_ms; /* 0 for none */
+};
+
+struct run {
+    struct unix_hook hook;
+    uint64_t seed;
+    uint64_t now_ms;
+    uint64_t calls;
+    uint64_t requests;
+    uint64_t counted_requests;
+};
+
+#define NEW_RUN \
+    { .hook = {.cheap_calls_per_second = 10000, .attached = true}, .seed = 1 }
+
+/* Returns the percentage of the time for which the hook was attached. */
+static uint64_t go_on(struct run *run, uint64_t seconds, struct traffic traffic) {
+    struct unix_hook *hook = &run->hook;
     uint64_t attached_ms = 0;
 
-    for (uint64_t now_ns = NS_PER_MS; now_ns <= 100 * NS_PER_SECOND; now_ns += NS_PER_MS) {
-        if (hook.attached) {
-            attached_ms++;
-            calls += calls_per_ms;
-            if (now_ns / NS_PER_MS % period_ms == 0)
-                unix_hook_note_wait(&hook, latency_ms * NS_PER_MS, now_ns);
-        }
-        if (now_ns >= hook.due_ns)
-            unix_hook_decide(&hook, calls, (uint32_t)random_next(&seed), now_ns);
+    for (uint64_t i = 0; i < 1000 * seconds; i++) {
+        const uint64_t now_ns = ++run->now_ms * NS_PER_MS;
+        const bool asks =
+            traffic.mean_period_ms > 0 && random_below(&run->seed, traffic.mean_period_ms) == 0;
+
+        run->requests += asks;
+        attached_ms += hook->attached;
+        run->calls += hook->attached * traffic.calls_per_ms;
+        if (hook->attached && asks)
+            run->counted_requests +=
+                unix_hook_note_wait(hook, traffic.latency_ms * NS_PER_MS, now_ns);
+        if (now_ns >= hook->due_ns)
+            unix_hook_decide(hook, run->calls, (uint32_t)random_next(&run->seed), now_ns);
     }
-    return attached_ms / 1000;
+    return (attached_ms / seconds + 5) / 10;
+}
+
+static uint64_t attached_percent(uint64_t calls_per_ms, uint64_t latency_ms, uint64_t period_ms) {
+    return go_on(&(struct run)NEW_RUN, 1000, (struct traffic){calls_per_ms, latency_ms, period_ms});
 }
 
 static void it_stays_while_it_is_cheap_or_a_client_suffers(void **state) {
+    assert_int_equal(attached_percent(5, 0, 0), 100);
     assert_int_equal(attached_percent(5, 1, 1), 100);
     assert_int_equal(attached_percent(100, 50, 1), 100);
     assert_in_range(attached_percent(100, 25, 400), 95, 100);
 }
 
 static void else_it_is_attached_for_trials_only(void **state) {
-    assert_in_range(attached_percent(100, 1, 1), 9, 10);
-    assert_in_range(attached_percent(100, 25, 5000), 9, 20);
+    assert_int_equal(attached_percent(100, 1, 1), 10);
+    assert_in_range(attached_percent(100, 25, 5000), 2, 20);
+}
+
+static void trials_are_rare_until_a_unix_client_asks(void **state) {
+    static const uint64_t latencies_ms[] = {1, 50};
+    static const uint64_t percents[] = {10, 100};
+
+    for (size_t i = 0; i < 2; i++) {
+        const struct traffic tcp = {.calls_per_ms = 100};
+        const struct traffic both = {100, latencies_ms[i], 1};
+        struct run run = NEW_RUN;
+
+        go_on(&run, 31, tcp);
+        assert_int_equal(go_on(&run, 100, tcp), 2);
+        go_on(&run, 8, both);
+        assert_int_equal(go_on(&run, 100, both), percents[i]);
+    }
+}
+
+static void trials_stand_for_all_quick_requests_however_few(void **state) {
+    static const uint64_t periods_ms[] = {10, 1000, 5000};
+
+    for (size_t i = 0; i < 3; i++) {
+        struct run run = NEW_RUN;
+
+        go_on(&run, 10 * periods_ms[i], (struct traffic){100, 1, periods_ms[i]});
+        assert_in_range(run.counted_requests, run.requests * 85 / 100, run.requests * 115 / 100);
+    }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_stays_while_it_is_cheap_or_a_client_suffers),
         cmocka_unit_test(else_it_is_attached_for_trials_only),
+        cmocka_unit_test(trials_are_rare_until_a_unix_client_asks),
+        cmocka_unit_test(trials_stand_for_all_quick_requests_however_few),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
