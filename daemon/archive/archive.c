@@ -35,6 +35,7 @@ struct archive {
     /* The next job, while the loop packs it. */
     struct event *packing_turn; /* pending meanwhile */
     struct unwritten unwritten[BLOCK_KINDS];
+    bool has_more[BLOCK_KINDS];
     enum block_kind packing_kind;
 
     /* The thread's while it has the job. */
@@ -125,7 +126,7 @@ static void begin_packing(struct archive *archive) {
     archive->behind = false;
     archive->packing_kind = 0;
     for (enum block_kind kind = 0; kind < BLOCK_KINDS; kind++)
-        archive->behind |=
+        archive->has_more[kind] =
             unwritten_add_piece(&archive->unwritten[kind], archive->status.written_ns[kind],
                                 archive->closing, archive->store, kind);
 }
@@ -147,7 +148,7 @@ static bool pack_some(struct archive *archive) {
             unwritten_pack(unwritten, archive->store, archive->packing_kind, &archive->blocks);
         if (r > 0)
             return true;
-        archive->behind &= r == 0;
+        archive->behind |= r == 0 && archive->has_more[archive->packing_kind];
         if (unwritten->skipped_ns > 0)
             pass_over(archive, unwritten->skipped_ns);
         unwritten_deinit(unwritten);
@@ -232,7 +233,8 @@ static void flush(struct archive *archive) {
     if (!job_thread_wait(archive->thread, deadline_ns))
         return;
     block_list_deinit(&archive->blocks);
-    for (archive->behind = archive->has_ticked; archive->behind;) {
+    for (archive->behind = archive->has_ticked;
+         archive->behind && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns;) {
         begin_packing(archive);
         while (pack_some(archive))
             continue;
