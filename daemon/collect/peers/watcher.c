@@ -107,10 +107,13 @@ static void on_wait(const struct connection *connection, struct exchange_result 
     struct socket_watcher *watcher = context;
     const struct endpoint *endpoint = connection->endpoint;
     const struct server server = endpoints_find_server(&watcher->connections.endpoints, endpoint);
-    const uint64_t weight = connection->id.kind == ENDPOINT_UNIX
-                                ? unix_hook_note_wait(&watcher->unix_hook, result.latency_ns,
-                                                      connection->exchange.last.time_ns)
-                                : 1;
+    uint64_t weight = 1;
+
+    if (connection->id.kind == ENDPOINT_UNIX) {
+        unix_hook_note_wait(&watcher->unix_hook, result.latency_ns,
+                            connection->exchange.last.time_ns);
+        weight = watcher->unix_hook.sampling ? UNIX_HOOK_SAMPLING : 1;
+    }
 
     pthread_mutex_lock(&watcher->lock);
     struct peer_account *account = find_account(

@@ -14,8 +14,6 @@ struct run {
     uint64_t seed;
     uint64_t now_ms;
     uint64_t calls;
-    uint64_t requests;
-    uint64_t counted_requests;
 };
 
 #define NEW_RUN \
@@ -31,12 +29,10 @@ static uint64_t go_on(struct run *run, uint64_t seconds, struct traffic traffic)
         const bool asks =
             traffic.mean_period_ms > 0 && random_below(&run->seed, traffic.mean_period_ms) == 0;
 
-        run->requests += asks;
         attached_ms += hook->attached;
         run->calls += hook->attached * traffic.calls_per_ms;
         if (hook->attached && asks)
-            run->counted_requests +=
-                unix_hook_note_wait(hook, traffic.latency_ms * NS_PER_MS, now_ns);
+            unix_hook_note_wait(hook, traffic.latency_ms * NS_PER_MS, now_ns);
         if (now_ns >= hook->due_ns)
             unix_hook_decide(hook, run->calls, (uint32_t)random_next(&run->seed), now_ns);
     }
@@ -75,15 +71,14 @@ static void trials_are_rare_until_a_unix_client_asks(void **state) {
     }
 }
 
-static void trials_stand_for_all_quick_requests_however_few(void **state) {
-    static const uint64_t periods_ms[] = {10, 1000, 5000};
+static void a_slow_request_ends_a_pause(void **state) {
+    const struct traffic tcp = {.calls_per_ms = 100};
+    struct run run = NEW_RUN;
 
-    for (size_t i = 0; i < 3; i++) {
-        struct run run = NEW_RUN;
-
-        go_on(&run, 10 * periods_ms[i], (struct traffic){100, 1, periods_ms[i]});
-        assert_in_range(run.counted_requests, run.requests * 85 / 100, run.requests * 115 / 100);
-    }
+    go_on(&run, 100, tcp);
+    assert_false(run.hook.attached);
+    unix_hook_note_wait(&run.hook, 20 * NS_PER_MS, run.now_ms * NS_PER_MS);
+    assert_int_equal(go_on(&run, 2, tcp), 100);
 }
 
 int main(void) {
@@ -91,7 +86,7 @@ int main(void) {
         cmocka_unit_test(it_stays_while_it_is_cheap_or_a_client_suffers),
         cmocka_unit_test(else_it_is_attached_for_trials_only),
         cmocka_unit_test(trials_are_rare_until_a_unix_client_asks),
-        cmocka_unit_test(trials_stand_for_all_quick_requests_however_few),
+        cmocka_unit_test(a_slow_request_ends_a_pause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
