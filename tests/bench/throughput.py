@@ -86,7 +86,7 @@ def loading(server: int, port: int, request: str) -> Iterator[Callable[[float], 
         def take_turn(seconds: float) -> Turn:
             times, costs = [], []
             end = time.monotonic() + seconds
-            while time.monotonic() < end:
+            while time.monotonic() < end or not times:
                 orders.write(b"\n")
                 request_ns, reference_ns = map(float, figures.read(100).split())
                 times.append(request_ns)
