@@ -1,5 +1,6 @@
 """Incidents off the CPU. They do not disturb each other, so all run at once."""
 
+import mmap
 from pathlib import Path
 
 from harness import Cgroup
@@ -14,6 +15,7 @@ from .stage import PYTHON, C, Case, Scene
 from .truth import Truth, finding, named, suffers
 
 MIB = 1 << 20
+MAP_LOCKED = 0x2000
 CASES: list[Case] = []
 
 
@@ -87,11 +89,19 @@ def disk_limit_that_is_lowered_beside_a_busier_neighbour(scene: Scene) -> list[T
     return [suffers(api, "disk", limit=named(api, rbps=8192), culprit=None)]
 
 
+def keep_cached(scene: Scene, path: Path) -> None:
+    """Until the onset. A host that reclaims idle pages would otherwise start the trouble early."""
+    with path.open("rb") as file:
+        pages = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | MAP_LOCKED, mmap.PROT_READ)
+    scene.at_onset.insert(0, scene.keep(pages).close)
+
+
 def thrash(scene: Scene, program: tuple[object, ...], limit_bytes: int) -> list[Truth]:
     data = uncached_file(scene.slow_disk().folder / "data", 32 * MIB)
     api = scene.service("api")
     limit = scene.keep(memory_limit(api, 64 * MIB))
     scene.start(api, program, "look-up", data, under=[limit])
+    keep_cached(scene, data)
     scene.at_onset.append(lambda: limit.set(limit_bytes))
     return [suffers(api, "memory", limit=named(api, bytes=limit_bytes), culprit=None)]
 
@@ -113,6 +123,7 @@ def memory_of_go_taken_by_a_sibling(scene: Scene) -> list[Truth]:
     scene.keep(memory_limit(scene.top, 64 * MIB))
     places = [scene.keep(memory_limit(each, 1024 * MIB)) for each in (api, cache)]
     scene.start(api, scene.stage.go, "look-up", data, under=places[:1])
+    keep_cached(scene, data)
     scene.start(cache, PYTHON, "grow", 40, under=places[1:])
     limit = named(scene.top, bytes=64 * MIB)
     return [suffers(api, "memory", limit=limit, culprit=named(cache))]
