@@ -104,7 +104,10 @@ def test_the_page_has_the_nine_jobs():
 @pytest.mark.alone  # the threads leave others no CPU
 def test_1_instruction_pointers_of_a_thousand_threads(start, here, can_count):
     (line,) = RECIPES[1]
-    rounds = 30_000 if can_count("instructions") else 150_000  # about a period of either
+    rounds = 30_000  # about a period
+    if not can_count("instructions"):
+        # A virtual machine cannot always serve a timer every 100 µs. What it skips counts as lost.
+        line, rounds = line.replace("-c 100000 ", "-c 1000000 "), 500_000
 
     with Crowd(1000) as crowd:
         plain = start(here(line), crowd.pid).armed()
