@@ -30,6 +30,9 @@
 #define SAMPLE_BYTES (SYMBOLIZER_STACK_BYTES + 512)
 
 #define DRAIN_BUDGET_BYTES ((size_t)4 << 20)
+/* Many rings wake in one turn of the loop, and with a budget each they would hold up a due tick. So
+ * a drain that has spent its budget also stands for the wake-ups of this long after it. */
+#define SPENT_BUDGET_NS NS_PER_MS
 
 /* A clock of a whole number of hertz meets a job that wakes each second, the daemon's own tick for
  * one, always or never. So the clock is restarted at random moments, after one to two times this
@@ -53,6 +56,7 @@ struct sampler {
     struct runtime_probe *runtimes; /* NULL without BPF */
     struct task_watch *tasks;       /* NULL unless the rings are long */
     struct event *resume;
+    uint64_t budget_spent_ns; /* 0 unless `resume` is pending */
     struct event *restart;
     struct merge_input *inputs;
     struct sideband_event *sidebands; /* by CPU */
@@ -216,14 +220,23 @@ static void drain(struct sampler *sampler) {
             sampler->rate.divisor);
     }
     const size_t budget_bytes = sampler->tasks ? LONG_RINGS_BYTES_MAX : DRAIN_BUDGET_BYTES;
-    if (rings_merge(sampler->inputs, count, now_ns, budget_bytes, on_record, sampler))
+    const bool more = rings_merge(sampler->inputs, count, now_ns, budget_bytes, on_record, sampler);
+    sampler->budget_spent_ns = more ? clock_now_ns(CLOCK_MONOTONIC) : 0;
+    if (more)
         evtimer_add(sampler->resume, &(struct timeval){0});
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         cpu_ring_report(&sampler->rings[cpu], sampler->env);
 }
 
-static void on_wakeup(evutil_socket_t fd, short what, void *context) {
+static void on_resume(evutil_socket_t fd, short what, void *context) {
     drain(context);
+}
+
+static void on_wakeup(evutil_socket_t fd, short what, void *context) {
+    struct sampler *sampler = context;
+
+    if (clock_now_ns(CLOCK_MONOTONIC) - sampler->budget_spent_ns >= SPENT_BUDGET_NS)
+        drain(sampler);
 }
 
 static size_t ring_bytes_for(uint64_t hz, uint64_t span_ms) {
@@ -364,7 +377,7 @@ int sampler_new(struct sampler **ret, struct environment *env, uint64_t hz, bool
     choose_rings(sampler);
     sampler->inputs = calloc(env->cpu_count, sizeof(*sampler->inputs));
     sampler->sidebands = calloc(env->cpu_count, sizeof(*sampler->sidebands));
-    sampler->resume = evtimer_new(env->base, on_wakeup, sampler);
+    sampler->resume = evtimer_new(env->base, on_resume, sampler);
     sampler->restart = evtimer_new(env->base, on_restart, sampler);
     if (!sampler->inputs || !sampler->sidebands || !sampler->resume || !sampler->restart)
         return error_set_oom(error);
