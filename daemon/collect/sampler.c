@@ -31,7 +31,7 @@
 
 #define DRAIN_BUDGET_BYTES ((size_t)4 << 20)
 /* Many rings wake in one turn of the loop, and with a budget each they would hold up a due tick. So
- * a drain that has spent its budget also stands for the wake-ups of this long after it. */
+ * wake-ups this soon after a drain has spent its budget are left to the timer that resumes it. */
 #define SPENT_BUDGET_NS NS_PER_MS
 
 /* A clock of a whole number of hertz meets a job that wakes each second, the daemon's own tick for
