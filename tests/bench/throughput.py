@@ -84,7 +84,8 @@ def loading(server: int, port: int, request: str) -> Iterator[Callable[[float], 
             os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))
 
         def take_turn(seconds: float) -> Turn:
-            times, costs = [], []
+            times: list[float] = []
+            costs: list[float] = []
             end = time.monotonic() + seconds
             while time.monotonic() < end or not times:
                 orders.write(b"\n")
