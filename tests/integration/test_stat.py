@@ -122,6 +122,7 @@ def test_children_are_followed_unless_told_not_to(client):
     assert faults("--no-inherit") < 1000 and faults() > 5000
 
 
+@pytest.mark.alone  # others' events for a cgroup would stop cpu-clock during each switch
 def test_a_command_beside_a_target_sets_the_length(client):
     began = time.monotonic()
     result = client.run("stat", "--json", "-a", "-e", "cpu-clock", "--", "sleep", "0.5")
