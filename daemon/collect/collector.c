@@ -224,7 +224,7 @@ static void start_sampler(struct collector *collector, const struct collect_sett
     const unsigned unsampled = cpu_set_count(&collector->env.online) - cpu_set_count(&sampled);
 
     if (collector->sampler)
-        sampler_collect(collector->sampler);
+        sampler_flush(collector->sampler);
     blocked_profiler_free(MOVE(collector->env.blocked));
     sampler_free(MOVE(collector->sampler));
 

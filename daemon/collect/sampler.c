@@ -199,7 +199,7 @@ static void on_restart(evutil_socket_t fd, short what, void *context) {
     apply_rate(context);
 }
 
-static void drain(struct sampler *sampler) {
+static void drain_up_to(struct sampler *sampler, size_t budget_bytes) {
     const unsigned cpu_count = sampler->env->cpu_count;
     const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
     double backlog = symbolizer_backlog(sampler->env->symbolizer);
@@ -219,13 +219,16 @@ static void drain(struct sampler *sampler) {
             "Samples come faster than they are handled, so sampling at 1/%u of sample-hz for now",
             sampler->rate.divisor);
     }
-    const size_t budget_bytes = sampler->tasks ? LONG_RINGS_BYTES_MAX : DRAIN_BUDGET_BYTES;
     const bool more = rings_merge(sampler->inputs, count, now_ns, budget_bytes, on_record, sampler);
     sampler->budget_spent_ns = more ? clock_now_ns(CLOCK_MONOTONIC) : 0;
     if (more)
         evtimer_add(sampler->resume, &(struct timeval){0});
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         cpu_ring_report(&sampler->rings[cpu], sampler->env);
+}
+
+static void drain(struct sampler *sampler) {
+    drain_up_to(sampler, sampler->tasks ? LONG_RINGS_BYTES_MAX : DRAIN_BUDGET_BYTES);
 }
 
 static void on_resume(evutil_socket_t fd, short what, void *context) {
@@ -471,8 +474,12 @@ void sampler_collect(struct sampler *sampler) {
     }
 }
 
+void sampler_flush(struct sampler *sampler) {
+    drain_up_to(sampler, SIZE_MAX);
+}
+
 /* If it is online, the next sampler_collect() opens it again. */
 void sampler_cpu_changed(struct sampler *sampler, unsigned cpu) {
-    drain(sampler);
+    sampler_flush(sampler);
     close_cpu(sampler, cpu);
 }

@@ -26,6 +26,8 @@ int sampler_probe_targets_fd(const struct sampler *sampler);
 /* Checks the next CPU in turn. If so, it takes a new sampler to sample there again. */
 bool sampler_lost_counter(struct sampler *sampler);
 
-/* Adds the samples up to now to the open tick. */
+/* Adds the samples up to now to the open tick. It leaves a large backlog to later turns. */
 void sampler_collect(struct sampler *sampler);
+/* Adds them all, for when rings are about to close. Only the rings' size bounds the time. */
+void sampler_flush(struct sampler *sampler);
 void sampler_cpu_changed(struct sampler *sampler, unsigned cpu);

@@ -1,11 +1,13 @@
 """Life under a service manager, whose side of the protocols the tests play."""
 
+import os
 import signal
 import socket
 
 import pytest
 
-from harness import run_daemon
+from harness import Daemon, run_daemon
+from harness.daemon import WHOLE_TEST
 from harness.waiting import TIMEOUT_SECONDS
 
 pytestmark = pytest.mark.unsampled
@@ -17,6 +19,14 @@ def manager(tmp_path):
         notify.bind(str(tmp_path / "notify"))
         notify.settimeout(TIMEOUT_SECONDS)
         yield notify
+
+
+@pytest.fixture
+def sampling(root, manager):
+    env = {"NOTIFY_SOCKET": manager.getsockname()}
+    with Daemon(config="sample-hz = 250\n", env=env) as managed:
+        receive_until(manager, "READY=1")
+        yield managed
 
 
 def receive_until(manager, wanted):
@@ -39,6 +49,27 @@ def test_it_tells_of_readiness_life_reload_and_stop(start_daemon, manager):
 
     managed.stop()
     receive_until(manager, "STOPPING=1")
+
+
+@pytest.mark.alone  # the actors leave others no CPU
+def test_a_reload_keeps_the_samples_that_wait(sampling, manager, subtree, start_actor, two_cpus):
+    """A ring holds a second of samples at this rate, and a turn of the loop reads as many."""
+    actors = [start_actor(subtree, cpu, favoured=True) for cpu in two_cpus]
+
+    # A new event has the engine made anew, which takes a while and comes before the sampler.
+    sampling.reload("sample-hz = 249\nevents = minor-faults\n")
+    receive_until(manager, "RELOADING=1")
+    os.kill(sampling.pid, signal.SIGSTOP)
+    try:
+        for actor in [actor.begin("spin", 0.7) for actor in actors]:
+            actor.finish()
+    finally:
+        os.kill(sampling.pid, signal.SIGCONT)
+    receive_until(manager, "READY=1")
+    sampling.settle()
+
+    samples = sampling.top(cgroup=subtree.path, since=WHOLE_TEST)["samples"]
+    assert samples > 0.85 * 250 * subtree.cpu_seconds() > 250
 
 
 def test_a_failed_start_is_never_ready(daemon, manager):
