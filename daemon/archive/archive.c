@@ -262,7 +262,8 @@ void archive_close(struct archive *archive) {
     if (job_thread_free(archive->thread))
         free(archive);
     else
-        log_warn("Stopping without the last of history: the archive's disk does not answer");
+        log_warn("Stopping without the last of history, which was not written in time; check the "
+                 "load on the CPUs and on the archive's disk");
 }
 
 DEFINE_CLEANUP(struct archive *, archive_close)

@@ -97,7 +97,7 @@ def test_a_hung_disk_holds_up_neither_ticks_nor_answers(start, tmp_path, preload
     wait_for_recovery(daemon)
     fault.write_text("hang")
     daemon.stop()
-    assert "does not answer" in daemon.log()
+    assert "was not written in time" in daemon.log()
     assert_counted(start(), subtree)
 
 
