@@ -446,8 +446,10 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
 }
 
 void collector_tick_early(struct collector *collector) {
-    const uint64_t now_ns = history_clock_now_ns(collector->env.clock);
+    if (collector->sampler)
+        sampler_flush(collector->sampler);
 
+    const uint64_t now_ns = history_clock_now_ns(collector->env.clock);
     if (evtimer_pending(collector->tick, NULL))
         schedule_tick(collector,
                       MIN(collector->tick_due_ns, now_ns - now_ns % NS_PER_MS + NS_PER_MS));

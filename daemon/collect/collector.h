@@ -40,7 +40,7 @@ void collector_free(struct collector *collector);
 int collector_reconfigure(struct collector *collector, const struct collect_settings *settings,
                           struct error *error);
 
-/* Ends the open tick now instead of at the next second. */
+/* Ends the open tick now instead of at the next second, with all the samples that wait. */
 void collector_tick_early(struct collector *collector);
 
 struct collector_status collector_status(const struct collector *collector);

@@ -1,8 +1,8 @@
 """Life under a service manager, whose side of the protocols the tests play."""
 
-import os
 import signal
 import socket
+from contextlib import suppress
 
 import pytest
 
@@ -11,6 +11,8 @@ from harness.daemon import WHOLE_TEST
 from harness.waiting import TIMEOUT_SECONDS
 
 pytestmark = pytest.mark.unsampled
+
+ON_THE_CLOCK = "hardware-counters = no\n"
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def manager(tmp_path):
 @pytest.fixture
 def sampling(root, manager):
     env = {"NOTIFY_SOCKET": manager.getsockname()}
-    with Daemon(config="sample-hz = 250\n", env=env) as managed:
+    with Daemon(config=ON_THE_CLOCK + "sample-hz = 250\n", env=env) as managed:
         receive_until(manager, "READY=1")
         yield managed
 
@@ -36,6 +38,14 @@ def receive_until(manager, wanted):
         seen += manager.recv(4096).decode().splitlines()
         assert len(seen) < 100, f"no {wanted} in {seen}"
     return seen
+
+
+def hold_up_the_next_message(manager):
+    """Fills its queue. Each sender is new, since one alone could fill its own buffer first."""
+    with suppress(BlockingIOError):
+        while True:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                sender.sendto(b"", socket.MSG_DONTWAIT, manager.getsockname())
 
 
 def test_it_tells_of_readiness_life_reload_and_stop(start_daemon, manager):
@@ -56,18 +66,14 @@ def test_a_reload_keeps_the_samples_that_wait(sampling, manager, subtree, start_
     """A ring holds a second of samples at this rate, and a turn of the loop reads as many."""
     actors = [start_actor(subtree, cpu, favoured=True) for cpu in two_cpus]
 
-    # A new event has the engine made anew, which takes a while and comes before the sampler.
-    sampling.reload("sample-hz = 249\nevents = minor-faults\n")
-    receive_until(manager, "RELOADING=1")
-    os.kill(sampling.pid, signal.SIGSTOP)
-    try:
-        for actor in [actor.begin("spin", 0.7) for actor in actors]:
-            actor.finish()
-    finally:
-        os.kill(sampling.pid, signal.SIGCONT)
+    hold_up_the_next_message(manager)
+    sampling.reload(ON_THE_CLOCK + "sample-hz = 249\n")
+    for actor in [actor.begin("spin", 0.7) for actor in actors]:
+        actor.finish()
     receive_until(manager, "READY=1")
     sampling.settle()
 
+    assert sampling.status()["sampler"]["hz"] == 249
     samples = sampling.top(cgroup=subtree.path, since=WHOLE_TEST)["samples"]
     assert samples > 0.85 * 250 * subtree.cpu_seconds() > 250
 
