@@ -97,8 +97,11 @@ def test_who_ran_while_it_slept_is_not_blamed(daemon, subtree, start_favoured):
     assert seconds_behind(reply, late) == expected
 
 
-def test_too_many_threads_are_its_own_fault(daemon, subtree, start_favoured):
-    work([*start_favoured(subtree.child("a"), 2), *start_favoured(subtree.child("b"), 2)], 0.1)
+@pytest.mark.parametrize("homes", ["aaaa", "abcd"], ids=["together", "apart"])
+def test_too_many_threads_are_its_own_fault(daemon, subtree, start_favoured, homes):
+    """In two pairs, each child could have findings of its own, and those would come first."""
+    children = {name: subtree.child(name) for name in set(homes)}
+    work([actor for name in homes for actor in start_favoured(children[name])], 0.1)
     reply = why_so_far(daemon, subtree)
 
     assert reply["causes"][0]["kind"] == "self" and share(reply, "self") > 0.8
