@@ -1,5 +1,6 @@
 """What differs on a host with cgroup v1 alone and no pressure files."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ def assert_captured(*target):
     with Running(["perfwatchctl", "stat", "--json", "-e", "task-clock", *target]) as stat:
         stat.armed()
         output("systemctl", "kill", "--signal=CONT", "job")
+        # Asking systemd preempts the job. An emulated switch is slow, and perf's clocks and the
+        # scheduler's divide it differently.
+        time.sleep(3)
         wait_for(lambda: unit_cpu_seconds("job") > before + 2, "the unit to work")
         halt("job")
         counted = summary_of(stat.interrupt())["counts"]["task-clock"] / 1e9
